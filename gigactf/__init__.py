@@ -1,0 +1,1 @@
+"""Label gigapixel images, coarse to fine."""
