@@ -80,6 +80,10 @@ def stamp(path: str) -> str:
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
+def size_of(path: str) -> int:
+    return int(_remote(path).info(path)["size"]) if is_remote(path) else os.path.getsize(path)
+
+
 def open_file(path: str) -> IO[bytes]:
     """A seekable file; a remote one fetches only the ranges that are read."""
     if is_remote(path):

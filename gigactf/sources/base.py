@@ -40,6 +40,7 @@ class ImageInfo:
     nodata: str | None = None  # what marks a pixel as invalid, in words
     origin: tuple[int, int] = (0, 0)  # row and column of QuPath's (0, 0): OpenSlide's bounds
     details: dict[str, str] = field(default_factory=dict)  # further lines for `gigactf info`
+    striped: bool = False  # stored as full-width rows, so it is cheapest to read from top to bottom
 
 
 class Source(ABC):

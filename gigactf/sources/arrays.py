@@ -1,0 +1,85 @@
+"""NumPy and Dask arrays as images."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from gigactf.errors import ImageError
+from gigactf.grid import Window
+from gigactf.sources.base import Pixels
+from gigactf.sources.reader import TILE, Header, Reader, check_size, default_roles, pyramid, validity
+from gigactf.sources.stored import Options, StoredSource
+
+MAX_CHUNK = 4096
+
+
+def is_dask(array: Any) -> bool:
+    return hasattr(array, "__dask_graph__")
+
+
+class ArraySource(StoredSource):
+    """Rows x columns, or rows x columns x bands. The masked values of a masked array are no-data."""
+
+    def __init__(self, array: Any, options: Options) -> None:
+        super().__init__("array", "array", options)
+        if array.ndim not in (2, 3) or (array.ndim == 3 and array.shape[0] <= 16 and min(array.shape[1:]) > 64):
+            raise ImageError(f"array: its shape is {array.shape}; give rows x columns, or rows x columns x bands")
+        self._array = array
+
+    def with_options(self, options: Options) -> ArraySource:
+        return ArraySource(self._array, options)
+
+    def fingerprint(self) -> str:
+        array = self._array
+        digest = hashlib.sha256(repr((array.shape, str(array.dtype), tuple(self.options))).encode())
+        if is_dask(array):
+            digest.update(array.name.encode())  # Dask's own token of the graph
+        else:
+            for data, valid in self.open().reader.read_rows(0, 0, array.shape[0]):
+                digest.update(np.ascontiguousarray(data).view(np.uint8).data)
+                digest.update(b"" if valid is None else valid.tobytes())
+        return digest.hexdigest()[:32]
+
+    def _open_reader(self) -> Reader:
+        return ArrayReader(self._array)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ArraySource, (self._array, self.options)
+
+
+class ArrayReader(Reader):
+    def __init__(self, array: Any) -> None:
+        self._array = array
+        shape, bands = (int(array.shape[0]), int(array.shape[1])), array.shape[2] if array.ndim == 3 else 1
+        dtype = np.dtype(array.dtype).newbyteorder("=")
+        check_size(shape, bands, dtype)
+        self.header = Header(
+            "Dask array" if is_dask(array) else "array",
+            pyramid([shape], [self._tile()]),
+            dtype,
+            default_roles(bands, colour=bands == 3),
+            masked="the array's mask" if np.ma.isMaskedArray(array) else None,
+        )
+
+    def _tile(self) -> tuple[int, int]:
+        if not is_dask(self._array):
+            return TILE, TILE
+        # A slice computes the whole of each chunk that it touches, so tiles follow the chunks.
+        rows, columns = self._array.chunksize[:2]
+        return (rows, columns) if columns == self._array.shape[1] else (min(rows, MAX_CHUNK), min(columns, MAX_CHUNK))
+
+    def read(self, level: int, window: Window) -> Pixels:
+        part = self._array[window.slices]
+        if is_dask(part):
+            part = _compute(part)
+        part = np.asanyarray(part).reshape(*window.shape, -1)
+        valid = validity(~np.ma.getmaskarray(part).any(axis=2)) if np.ma.isMaskedArray(part) else None
+        return Pixels(np.asarray(part, self.header.dtype), valid)
+
+
+def _compute(array: Any) -> np.ndarray:
+    """In this thread: waiting for other tasks from inside a task can deadlock a cluster."""
+    return array.compute(scheduler="synchronous")

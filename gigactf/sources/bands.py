@@ -1,0 +1,115 @@
+"""From stored samples to data and validity: the choice of bands, alpha, no-data, palette, scale and offset."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gigactf.errors import ImageError
+from gigactf.grid import Window
+from gigactf.sources.base import Pixels
+from gigactf.sources.reader import RGB, Reader, both_valid, validity
+
+SAMPLE_SIDE = 128
+
+
+class Bands:
+    """Call it on a reader's pixels."""
+
+    def __init__(self, name: str, reader: Reader, chosen: Sequence[int] | None, palette: bool) -> None:
+        header = reader.header
+        self.dtype = np.dtype(np.uint8) if header.dtype.kind == "b" else header.dtype
+        self.dtype = np.dtype(np.float32) if self.dtype == np.float16 else self.dtype
+        self._palette = header.palette if palette else None
+        self._nodata = header.nodata if _can_hold(header.dtype, header.nodata) else None
+        self._clear = None if self._palette is None or self._palette[:, 3].all() else self._palette[:, 3] == 0
+
+        roles = list(header.roles)
+        self._alpha = roles.index("alpha") if "alpha" in roles and len(roles) > 1 else None
+        if self._alpha is not None and (
+            (chosen is not None and self._palette is None and self._alpha + 1 in chosen)
+            or (header.doubt_alpha and not _holds_a_mask(reader, self._alpha))
+        ):
+            roles[self._alpha] = f"band {self._alpha + 1}"
+            self._alpha = None
+        if self._palette is not None:
+            roles, self.dtype = list(RGB), np.dtype(np.uint8)
+
+        if chosen is not None and not (chosen and all(1 <= number <= len(roles) for number in chosen)):
+            raise ImageError(f"{name}: it has bands 1 to {len(roles)}, so bands {list(chosen)} cannot be read")
+        data = [n - 1 for n in chosen] if chosen else [n for n in range(len(roles)) if roles[n] != "alpha"] or [0]
+        self.roles = tuple(roles[index] for index in data)
+        self._data = None if data == list(range(len(roles))) else data
+        if self._palette is not None:
+            self._colours = np.ascontiguousarray(self._palette[:, data])
+            self._data = None if len(header.roles) == 1 else [0]
+
+        self._scaling = None
+        if header.scaling is not None and palette and self._palette is None:
+            self.dtype = np.result_type(self.dtype, np.float32)
+            self._scaling = np.array(header.scaling, self.dtype)[:, data]
+
+        reasons = {
+            header.masked: header.masked is not None,
+            "alpha": self._alpha is not None or self._clear is not None,
+            f"the value {self._nodata or 0:.10g}": self._nodata is not None,
+            "NaN": header.dtype.kind == "f",
+        }
+        self.nodata = ", ".join(str(reason) for reason, applies in reasons.items() if applies) or None
+
+    def __call__(self, pixels: Pixels) -> Pixels:
+        data, valid = pixels
+        if self._alpha is not None:
+            valid = both_valid(valid, validity(data[..., self._alpha] > 0))
+        if self._data is not None:
+            data = data.take(self._data, axis=2)
+        if self._nodata is not None:
+            valid = both_valid(valid, _unlike(data, self._nodata))
+        if data.dtype.kind == "f" and not (finite := np.isfinite(data)).all():
+            valid = both_valid(valid, np.asarray(finite.all(axis=2)))
+        if self._palette is not None:
+            if self._clear is not None:
+                valid = both_valid(valid, validity(~self._clear.take(data[..., 0], mode="clip")))
+            data = self._colours.take(data[..., 0], axis=0, mode="clip")
+        if self._scaling is not None:
+            with np.errstate(all="ignore"):  # a no-data value may overflow
+                data = data * self._scaling[0] + self._scaling[1]
+        return Pixels(data.astype(self.dtype, copy=False), valid)
+
+
+def _can_hold(dtype: np.dtype, value: float | None) -> bool:
+    if value is None or not np.isfinite(value):
+        return False
+    if dtype.kind == "f":
+        return abs(value) <= float(np.finfo(dtype).max)
+    return dtype.kind != "b" and value == int(value) and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+
+
+def _unlike(data: np.ndarray, nodata: float) -> np.ndarray | None:
+    """0 or 255 in one band is just a pure colour, so all must hold it; -9999 in one band spoils the pixel."""
+    differs = data != data.dtype.type(nodata)
+    if differs.all():
+        return None
+    join = np.logical_and if nodata < 0 or (data.dtype.kind == "f" and nodata != 0) else np.logical_or
+    valid = differs[..., 0].copy()
+    for band in range(1, data.shape[2]):  # several times faster than reducing a short last axis
+        join(valid, differs[..., band], out=valid)
+    return validity(valid)
+
+
+def _holds_a_mask(reader: Reader, band: int) -> bool:
+    """A mask is mostly one value wherever it is not zero; near-infrared is not."""
+    level = len(reader.header.levels) - 1
+    whole = Window.of(reader.header.levels[level].shape)
+    seen = np.empty(0)
+    # From the centre outwards, until there is enough to go by: mosaics are empty at their edges.
+    for down, across in ((4, 4), (2, 2), (6, 6), (2, 6), (6, 2), (0, 4), (7, 4), (4, 0), (4, 7)):
+        y, x = (
+            max(0, side - SAMPLE_SIDE) * eighths // 7 for side, eighths in zip(whole.shape, (down, across), strict=True)
+        )
+        values = reader.read(level, Window(y, x, y + SAMPLE_SIDE, x + SAMPLE_SIDE).clip(whole)).data[..., band]
+        seen = np.append(seen, values[values > 0])
+        if len(seen) >= 3 * SAMPLE_SIDE**2:
+            break
+    return not len(seen) or bool(np.unique(seen, return_counts=True)[1].max() > len(seen) / 2)

@@ -1,0 +1,82 @@
+"""A source that lives in files, and travels to other processes as their paths."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from functools import lru_cache
+from typing import Any
+
+from gigactf import storage
+from gigactf.errors import ImageError
+from gigactf.sources.formats import open_reader
+from gigactf.sources.paths import sidecars, stem_of
+from gigactf.sources.reader import Reader, opening
+from gigactf.sources.stored import Options, StoredSource
+
+Location = str | tuple[str, ...]  # a file or a folder, or the files of a mosaic or of a stack of bands
+
+SAMPLE_BYTES = 4096
+SMALL_FILE = 1 << 20
+
+
+class FileSource(StoredSource):
+    def __init__(self, location: Location, options: Options, expected: str | None = None) -> None:
+        first = location if isinstance(location, str) else location[0]
+        more = "" if isinstance(location, str) else f" and {len(location) - 1} more"
+        super().__init__(storage.public(first) + more, stem_of(first) if not more else _shared_stem(location), options)
+        self._location = location
+        self._opened_as = expected  # the fingerprint of the files whose headers were read
+
+    def with_options(self, options: Options) -> FileSource:
+        return FileSource(self._location, options)
+
+    def fingerprint(self) -> str:
+        return self._fingerprint(self.open().reader)
+
+    def _fingerprint(self, reader: Reader) -> str:
+        digest = hashlib.sha256(repr(tuple(self.options)).encode())
+        own = [self._location] if isinstance(self._location, str) else self._location
+        for path in dict.fromkeys([*own, *reader.parts]):
+            with opening(path):
+                for file in [path, *sidecars(path)]:
+                    digest.update(_identity(file))
+        return digest.hexdigest()[:32]
+
+    def _open_reader(self) -> Reader:
+        reader = open_reader(self._location)
+        found = self._fingerprint(reader)
+        if self._opened_as not in (None, found):
+            raise ImageError(f"{self.name}: it changed during the run, or differs between machines; run again")
+        self._opened_as = found
+        return reader
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._location, self.options, self._opened_as)
+
+
+@lru_cache(maxsize=32)
+def _restore(location: Location, options: Options, fingerprint: str | None) -> FileSource:
+    """Each task brings its own pickle of the source; they share one parsed header."""
+    return FileSource(location, options, fingerprint)
+
+
+def _identity(path: str) -> bytes:
+    """Size and time alone do not tell files apart: archives and copies give many files the same."""
+    if storage.is_folder(path):
+        return b""
+    stamp, size = storage.stamp(path), storage.size_of(path)
+    if storage.is_remote(path):
+        spans = [(start, SAMPLE_BYTES) for start in sorted({0, size // 2})]
+    elif size <= SMALL_FILE:
+        spans = [(0, size)]
+    else:
+        spans = [((size - SAMPLE_BYTES) * step // 15, SAMPLE_BYTES) for step in range(16)]
+    return b"".join([stamp.encode(), *(storage.read_range(path, *span) for span in spans if size)])
+
+
+def _shared_stem(paths: Location) -> str:
+    """For example "scene" for scene_B2.tif and scene_B3.tif."""
+    stems = [stem_of(path) for path in paths]
+    shared = os.path.commonprefix(stems)
+    return shared[: max(shared.rfind(mark) for mark in "_-. ")] if set(shared[1:]) & set("_-. ") else stems[0]

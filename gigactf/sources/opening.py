@@ -1,0 +1,66 @@
+"""The one way in."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from gigactf import storage
+from gigactf.errors import GigactfError, ImageError
+from gigactf.sources.arrays import ArraySource
+from gigactf.sources.base import Source
+from gigactf.sources.files import FileSource
+from gigactf.sources.formats import is_one_image
+from gigactf.sources.reader import opening
+from gigactf.sources.stored import Options, StoredSource
+
+
+def open_image(
+    image: Any,
+    *,
+    mosaic: bool = False,
+    bands: Sequence[int] | None = None,
+    pixel_size: float | None = None,
+    palette: bool = True,
+) -> Source:
+    """Open an image, reading its header only.
+
+    `image` is a path or URL, a NumPy or Dask array (rows x columns, bands last), a `Source`, or a list of files,
+    one for each band. With `mosaic`, a folder of GeoTIFFs is one image. `bands` are the numbers, from 1, of the
+    bands that are the data. `pixel_size` is in metres and overrides the file's. With `palette=False`, values come
+    as stored, as a mask needs them: no palette, scale or offset is applied.
+    """
+    if pixel_size is not None and not 0 < pixel_size < math.inf:
+        raise GigactfError(f"the pixel size must be a positive number of metres, not {pixel_size}")
+    options = Options(None if bands is None else tuple(map(int, bands)), pixel_size and float(pixel_size), palette)
+    source: StoredSource
+    if isinstance(image, Source):
+        if options == Options():
+            return image
+        if not isinstance(image, StoredSource):
+            raise ImageError(f"{image.name}: options cannot be applied to a {type(image).__name__}")
+        old = image.options
+        source = image.with_options(
+            Options(options.bands or old.bands, options.pixel_size or old.pixel_size, palette and old.palette)
+        )
+    elif isinstance(image, str | os.PathLike):
+        source = FileSource(_locate(image, mosaic), options)
+    elif isinstance(image, list | tuple) and image and all(isinstance(path, str | os.PathLike) for path in image):
+        paths = tuple(_locate(path, mosaic) for path in image)
+        source = FileSource(paths if len(paths) > 1 else paths[0], options)
+    elif hasattr(image, "shape") and hasattr(image, "dtype"):
+        source = ArraySource(image, options)
+    else:
+        raise ImageError(f"a {type(image).__name__} is not an image; give a path, an array, or a list of band files")
+    source.open()
+    return source
+
+
+def _locate(image: storage.PathLike, mosaic: bool) -> str:
+    path = storage.locate(image)
+    with opening(path):
+        if not mosaic and storage.is_folder(path) and not is_one_image(path):
+            raise ImageError(f"{storage.public(path)}: it is a folder; to read its files as one image, add --mosaic")
+    return path

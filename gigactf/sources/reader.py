@@ -1,0 +1,116 @@
+"""What a file format has to supply: its samples as stored, and what its header says about them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gigactf import storage
+from gigactf.errors import GigactfError, ImageError
+from gigactf.grid import Level, Window
+from gigactf.sources.base import Georeference, Pixels
+
+TILE = 512  # the side of the tiles that we choose ourselves
+MAX_TILE = 1024
+MAX_SIDE = 1 << 22
+MAX_BANDS = 1024
+MAX_BLOCK_BYTES = 1 << 28  # of one decoded tile or strip
+PIECE_BYTES = 1 << 24  # how much of a band of rows is in memory at once
+RGB = ("red", "green", "blue")
+
+
+@dataclass
+class Header:
+    format: str
+    levels: tuple[Level, ...]  # `tile` is the unit that `Reader.read` cannot decode less of
+    dtype: np.dtype
+    roles: tuple[str, ...]  # of every stored band; "alpha" may be among them
+    pixel_size: float | None = None
+    geo: Georeference | None = None
+    nodata: float | None = None
+    masked: str | None = None  # what the reader itself marks as invalid, in words
+    palette: np.ndarray | None = None  # a row of red, green, blue and alpha for each value
+    scaling: tuple[Sequence[float], Sequence[float]] | None = None  # a scale and an offset for each band
+    doubt_alpha: bool = False  # GIS programs tag any fourth band as alpha
+    origin: tuple[int, int] = (0, 0)
+    details: dict[str, str] = field(default_factory=dict)
+
+
+class Reader(ABC):
+    """One open image. It is safe to read from many threads, and holds no file open by itself."""
+
+    header: Header
+    parts: Sequence[str] = ()  # further files that hold its pixels
+
+    @abstractmethod
+    def read(self, level: int, window: Window) -> Pixels:
+        """Every stored band of a window that lies inside the level."""
+
+    def read_rows(self, level: int, top: int, bottom: int) -> Iterator[Pixels]:
+        """Full-width rows, in pieces of bounded size."""
+        (_, width), _, (rows, _) = self.header.levels[level]
+        step = rows * max(1, PIECE_BYTES // (rows * width * len(self.header.roles) * self.header.dtype.itemsize))
+        for y in range(top, bottom, step):
+            yield self.read(level, Window(y, 0, min(y + step, bottom), width))
+
+
+def default_roles(count: int, colour: bool = False) -> tuple[str, ...]:
+    named = RGB if colour else ("grey",) if count == 1 else ()
+    return (*named, *(f"band {number}" for number in range(len(named) + 1, count + 1)))
+
+
+def pyramid(shapes: Sequence[tuple[int, int]], tiles: Sequence[tuple[int, int]]) -> tuple[Level, ...]:
+    """Levels that all span the same extent."""
+    height, width = shapes[0]
+    return tuple(Level(s, (height / s[0], width / s[1]), tile) for s, tile in zip(shapes, tiles, strict=True))
+
+
+def check_size(shape: tuple[int, int], bands: int, dtype: np.dtype) -> None:
+    if not (0 < min(shape) <= max(shape) <= MAX_SIDE and 0 < bands <= MAX_BANDS):
+        raise ValueError(
+            f"it declares {shape[1]} x {shape[0]} pixels of {bands} bands; "
+            f"a side must be 1 to {MAX_SIDE:,} pixels, and the bands 1 to {MAX_BANDS}"
+        )
+    if dtype.kind not in "buif":
+        raise ValueError(f"its samples are {dtype}, not real numbers")
+
+
+def check_block(shape: tuple[int, int], pixel_bytes: int, limit: int = MAX_BLOCK_BYTES) -> None:
+    if shape[0] * shape[1] * pixel_bytes > limit:
+        raise ValueError(
+            f"it declares {shape[1]} x {shape[0]} pixels in one piece, past the limit of {limit >> 20:,} MiB; "
+            "if that size is right, save it as a tiled TIFF"
+        )
+
+
+def validity(valid: np.ndarray) -> np.ndarray | None:
+    return None if valid.all() else valid
+
+
+def both_valid(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    return second if first is None else first if second is None else first & second
+
+
+def failure(name: str, action: str, error: Exception) -> GigactfError:
+    """Whatever a library raised, as one line that names the file."""
+    if isinstance(error, GigactfError):
+        return error
+    if isinstance(error, FileNotFoundError) and action == "open it":
+        return ImageError(f"{name}: no such file")
+    cause: BaseException = error
+    while cause.__cause__ is not None:
+        cause = cause.__cause__
+    text = " ".join(str(getattr(cause, "strerror", None) or cause).split()) or type(cause).__name__
+    return ImageError(f"{name}: cannot {action}: {storage.public(text)[:400]}")
+
+
+@contextmanager
+def opening(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # on a damaged file, parsers raise nearly every kind
+        raise failure(storage.public(name), "open it", error) from None
