@@ -1,0 +1,272 @@
+"""Labels that are a picture: one scan finds their values and where they lie, and windows are read on demand."""
+
+from __future__ import annotations
+
+import threading
+import uuid
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from gigactf.annotations.base import CENSUS_SIDE, Annotation
+from gigactf.annotations.found import Found, Key
+from gigactf.annotations.names import Names, unpack_colour
+from gigactf.annotations.text import refusal
+from gigactf.classes import MAX_CLASSES, Colour
+from gigactf.errors import LabelError
+from gigactf.grid import Window, ceil_div
+from gigactf.sources.base import Source
+
+BLOCK_SIDE = 512
+SCAN_PIXELS = 1 << 20
+CACHE_BYTES = 128 << 20
+UNLABELLED = -1  # stands for no-data, NaN and negative values
+
+
+class Mask(NamedTuple):
+    """A picture that starts at its image's corner."""
+
+    source: Source
+    scale: tuple[float, float]  # image pixels per mask pixel, down and across
+    extent: Window  # outside it the mask holds nothing
+
+    @property
+    def block(self) -> tuple[int, int]:
+        """Whole tiles, enough of them that the cost of a call does not matter."""
+        height, width = self.source.info.levels[0].tile
+        width *= ceil_div(BLOCK_SIDE, width)
+        return height * max(1, BLOCK_SIDE**2 // (height * width)), width
+
+    def values(self, window: Window) -> np.ndarray:
+        """One number a pixel; a colour is packed into one."""
+        data, valid = self.source.read(0, window)
+        if data.shape[2] >= 3:
+            if data.dtype != np.uint8:
+                data = self._as_bytes(data)
+            values = data[..., 0].astype(np.int32) << 16 | data[..., 1].astype(np.int32) << 8 | data[..., 2]
+        else:
+            values = data[..., 0].view(np.uint8) if data.dtype == bool else data[..., 0]
+        if values.dtype.kind != "u" and not (usable := values >= 0).all():
+            valid = usable if valid is None else valid & usable
+        return values if valid is None else np.where(valid, values, np.int8(UNLABELLED))
+
+    def _as_bytes(self, data: np.ndarray) -> np.ndarray:
+        if not ((data >= 0) & (data <= 255) & (data % 1 == 0)).all():
+            raise refusal(self.source.name, "its colours are not 8-bit; save the mask as 8-bit RGB or one band of ids")
+        return data.astype(np.uint8)
+
+
+def fit_mask(mask: Source, image: Source) -> Mask:
+    """Lay a mask over its image, corner to corner."""
+    (rows, columns), (height, width) = mask.shape, image.shape
+    scale = height / rows, width / columns
+    # One scale must give both sides to within a pixel.
+    if height * (columns - 1) >= width * (rows + 1) or width * (rows - 1) >= height * (columns + 1):
+        sizes = f"the mask is {columns} x {rows} px and {image.name} is {width} x {height} px"
+        raise refusal(mask.name, f"{sizes}, another aspect ratio; give a mask of the whole image, at any resolution")
+    # A pyramid level, or our own output, hangs over the image's edge and is not stretched to it.
+    step = 2 ** max(0, round(np.log2(max(scale))))
+    if (ceil_div(height, step), ceil_div(width, step)) == mask.shape:
+        scale = step, step
+    return Mask(mask, scale, Window.of(mask.shape))
+
+
+class _Pieces(NamedTuple):
+    """A stretch of an image's rows or columns, cut where the mask's pixel or the census square changes."""
+
+    index: np.ndarray  # in the mask
+    square: np.ndarray
+    edges: np.ndarray  # in the image; one more than there are pieces
+
+    @classmethod
+    def of(cls, start: int, stop: int, scale: float, length: int) -> _Pieces:
+        firsts = np.minimum(np.ceil(np.arange(start, stop + 1) * scale - 0.5).astype(np.int64), length)
+        edges = np.union1d(firsts, np.arange(ceil_div(firsts[0], CENSUS_SIDE) * CENSUS_SIDE, firsts[-1], CENSUS_SIDE))
+        return cls(start + np.searchsorted(firsts, edges[:-1], "right") - 1, edges[:-1] // CENSUS_SIDE, edges)
+
+
+class _Scan:
+    """The values of a mask and their census. It counts runs of equal pixels, which are far fewer than pixels."""
+
+    def __init__(self, mask: Mask, shape: tuple[int, int]) -> None:
+        self.mask, self.shape = mask, shape
+        self.codes: dict[float, int] = {}  # value: its number, in order of appearance
+        self.places: list[Window] = []  # a pixel of each
+        self.runs = np.zeros(MAX_CLASSES + 2, np.int64)
+        self.samples = np.zeros(MAX_CLASSES + 2, np.int64)
+        self.plain: dict[tuple[int, int], float] = {}  # blocks that hold a single value
+        self.counts = [np.empty((0, 4), np.int64)]  # rows of (row, column, code, image pixels)
+        for place in mask.extent.tiles(*mask.block):
+            window = Window.tile(*place, *mask.block).clip(Window.of(mask.source.shape))
+            values = mask.values(window)
+            if (values == values[0, 0]).all():
+                self.plain[place] = values[0, 0].item()
+            columns = _Pieces.of(window.x0, window.x1, mask.scale[1], shape[1])
+            for band in window.split(max(1, SCAN_PIXELS // window.shape[1]), window.x1):
+                rows = _Pieces.of(band.y0, band.y1, mask.scale[0], shape[0])
+                if len(rows.index) and len(columns.index):
+                    self._count(_pick(values, rows.index - window.y0, columns.index - window.x0), rows, columns)
+
+    def _count(self, values: np.ndarray, rows: _Pieces, columns: _Pieces) -> None:
+        first = np.ones(values.shape, bool)
+        np.not_equal(values[:, 1:], values[:, :-1], out=first[:, 1:])
+        first[:, 1 + np.flatnonzero(np.diff(columns.square))] = True
+        starts = np.flatnonzero(first)
+        lengths = np.diff(starts, append=first.size)
+        y, x = np.divmod(starts, values.shape[1])
+        run_values = values[y, x]
+        distinct = np.unique(run_values)
+        for value in distinct.tolist():
+            if value not in self.codes:
+                run = np.argmax(run_values == value)
+                self._add(value, Window.tile(int(rows.index[y[run]]), int(columns.index[x[run]]), 1, 1))
+        codes = np.array([self.codes[value] for value in distinct.tolist()])
+        kinds = np.searchsorted(distinct, run_values)
+        self.runs[codes] += np.bincount(kinds)
+        self.samples[codes] += np.bincount(kinds, lengths).astype(np.int64)
+
+        top, left = rows.square[0], columns.square[0]
+        grid = rows.square[-1] - top + 1, columns.square[-1] - left + 1, len(distinct)
+        cells = ((rows.square[y] - top) * grid[1] + columns.square[x] - left) * grid[2] + kinds
+        areas = np.bincount(cells, np.diff(rows.edges)[y] * (columns.edges[x + lengths] - columns.edges[x]))
+        filled = np.flatnonzero(areas)
+        row, column, kind = np.unravel_index(filled, grid)
+        self.counts.append(np.column_stack([row + top, column + left, codes[kind], areas[filled].astype(np.int64)]))
+
+    def _add(self, value: float, place: Window) -> None:
+        if value % 1 != 0:
+            cause = f"holds {value:.6g}, which is no class id: it is smoothed, or holds probabilities"
+            raise refusal(self.mask.source.name, f"{cause}; save whole numbers, resized by nearest neighbour")
+        if len(self.codes) == len(self.runs):
+            raise _blurred(self.mask.source.name, f"more than {MAX_CLASSES}")
+        self.codes[value] = len(self.codes)
+        self.places.append(place)
+
+    def fringes(self) -> np.ndarray:
+        """Whether each value is rare and comes only in slivers, as the shades along a smoothed edge do."""
+        runs, samples = self.runs[: len(self.codes)], self.samples[: len(self.codes)]
+        return (samples < 3 * runs) & (samples * 20 < samples.max(initial=0))
+
+
+def _blurred(name: str, number: object) -> LabelError:
+    cause = f"holds {number} values, so it is anti-aliased, was once a JPEG, or is no mask"
+    return refusal(name, f"{cause}; save it as PNG or TIFF with one value a class, resized by nearest neighbour")
+
+
+def _pick(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The given rows and columns, each in rising order."""
+    for axis, index in enumerate((rows, columns)):
+        if (np.diff(index) == 1).all():
+            values = values[(slice(None),) * axis + (slice(index[0], index[-1] + 1),)]
+        else:
+            values = values.take(index, axis)
+    return values
+
+
+def read_mask(mask: Mask, shape: tuple[int, int], names: Names, colour_at: Callable[[Window], Colour] | None) -> Found:
+    """Scan the mask of an image of `shape`. `colour_at` gives the palette's colour of one of its pixels."""
+    name, bands = mask.source.name, len(mask.source.info.bands)
+    if mask.source.info.format == "JPEG":
+        raise refusal(name, "is a JPEG, whose compression invents values along every edge; save masks as PNG or TIFF")
+    if bands not in (1, 3):
+        raise refusal(name, f"has {bands} bands; a mask has one band of class ids, or is RGB with a colour a class")
+    scan = _Scan(mask, shape)
+    keys: dict[float, Key] = {
+        value: unpack_colour(int(value)) if bands == 3 else int(value) or None
+        for value in scan.codes
+        if value != UNLABELLED
+    }
+    fringes = scan.fringes()
+    strays = sum(fringes[scan.codes[value]] for value, key in keys.items() if key not in names)
+    if strays >= 12 and 2 * strays > len(keys):
+        raise _blurred(name, len(keys))
+    counts = np.concatenate(scan.counts)
+    totals = np.bincount(counts[:, 2], counts[:, 3])
+    pixels = {key: int(totals[scan.codes[value]]) for value, key in keys.items()}
+    colours = {key: colour_at(scan.places[scan.codes[value]]) for value, key in keys.items()} if colour_at else {}
+    return Found(name, pixels, colours, partial(MaskLabels, scan, keys))
+
+
+class _BlockCache:
+    """Recent blocks of class positions. All masks share it, so that its size does not grow with their number."""
+
+    def __init__(self) -> None:
+        self._blocks: OrderedDict[object, np.ndarray] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def get(self, key: object, make: Callable[[], np.ndarray]) -> np.ndarray:
+        with self._lock:
+            if key in self._blocks:
+                self._blocks.move_to_end(key)
+                return self._blocks[key]
+        block = make()
+        with self._lock:
+            if self._blocks.setdefault(key, block) is block:
+                self._bytes += block.nbytes
+            while self._bytes > CACHE_BYTES and len(self._blocks) > 1:
+                self._bytes -= self._blocks.popitem(last=False)[1].nbytes
+        return block
+
+
+_cache = _BlockCache()
+
+
+class MaskLabels(Annotation):
+    def __init__(self, scan: _Scan, keys: dict[float, Key], positions: Mapping[Key, int]) -> None:
+        self.name = scan.mask.source.name
+        self._mask, self._shape = scan.mask, scan.shape
+        self._token = uuid.uuid4().hex
+        by_value = {value: positions.get(keys[value], 0) if value in keys else 0 for value in scan.codes}
+        self._values = np.array(sorted(by_value), np.int64)
+        self._positions = np.array([by_value[value] for value in sorted(by_value)], np.uint8)
+        self._plain = {place: by_value.get(value, 0) for place, value in scan.plain.items()}
+
+        counts = np.concatenate(scan.counts)
+        counts[:, 2] = np.array(list(by_value.values()))[counts[:, 2]]
+        counts = counts[counts[:, 2] > 0]
+        grid = ceil_div(scan.shape[0], CENSUS_SIDE), ceil_div(scan.shape[1], CENSUS_SIDE), 256
+        cells, same = np.unique(np.ravel_multi_index(tuple(counts[:, :3].T), grid), return_inverse=True)
+        self._census = np.column_stack([*np.unravel_index(cells, grid), np.bincount(same, counts[:, 3])]).astype(
+            np.int64
+        )
+
+    def census(self) -> np.ndarray:
+        return self._census
+
+    def raster(self, window: Window, scale: float = 1.0, brush: float = 1.0) -> np.ndarray:
+        out = np.zeros(window.shape, np.uint8)
+        across = self._stretches(1, window.x0, window.x1, scale)
+        for row, out_rows, rows in self._stretches(0, window.y0, window.y1, scale):
+            for column, out_columns, columns in across:
+                if (row, column) in self._plain:
+                    out[out_rows, out_columns] = self._plain[row, column]
+                else:
+                    block = _cache.get((self._token, row, column), partial(self._read_block, row, column))
+                    out[out_rows, out_columns] = _pick(block, rows, columns)
+        return out
+
+    def _stretches(self, axis: int, start: int, stop: int, scale: float) -> list[tuple[int, slice, np.ndarray]]:
+        """For each block along an axis: its number, the part of the window that it fills, and from which pixels."""
+        centres = (np.arange(start, stop) + 0.5) * scale
+        index = np.floor(centres / self._mask.scale[axis]).astype(np.int64)
+        low, high = self._mask.extent[axis::2]
+        inside = np.flatnonzero((index >= low) & (index < high) & (centres < self._shape[axis]))
+        blocks, offsets = np.divmod(index[inside], self._mask.block[axis])
+        cuts = [*np.flatnonzero(np.diff(blocks, prepend=-1)).tolist(), len(inside)]
+        return [(int(blocks[a]), slice(inside[a], inside[b - 1] + 1), offsets[a:b]) for a, b in pairwise(cuts)]
+
+    def _read_block(self, row: int, column: int) -> np.ndarray:
+        values = self._mask.values(Window.tile(row, column, *self._mask.block).clip(Window.of(self._mask.source.shape)))
+        if values.dtype == np.uint8:
+            return self._look_up(np.arange(256)).take(values)
+        return self._look_up(values)
+
+    def _look_up(self, values: np.ndarray) -> np.ndarray:
+        index = np.searchsorted(self._values[:-1], values)
+        # A mask finer than its image has pixels that the scan did not look at.
+        return self._positions[index] * (self._values[index] == values)
