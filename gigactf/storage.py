@@ -1,13 +1,17 @@
 """Files on a disk or at a URL. Paths are strings; a write appears whole or not at all."""
 
+import io
+import logging
 import os
 import re
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any
-from urllib.parse import urlsplit
+from functools import cache
+from typing import IO, Any, NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from gigactf.errors import StoreError
 
@@ -15,6 +19,8 @@ PathLike = str | os.PathLike[str]
 
 PARTIAL = ".gigactf-partial"
 REMOTE = ("s3://", "http://", "https://")
+RETRY_DELAYS = (0.1, 0.4, 1.6)  # seconds
+RETRY_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 def is_remote(path: str) -> bool:
@@ -41,31 +47,30 @@ def join(path: str, *names: str) -> str:
     return "/".join([path, *names]) if is_remote(path) else os.path.join(path, *names)
 
 
-def _remote(path: str) -> Any:
-    import fsspec
-
-    try:
-        # Other processes write beside us, so a remembered listing would be wrong.
-        return fsspec.filesystem(urlsplit(path).scheme, use_listings_cache=False)
-    except ImportError:
-        raise StoreError(f"{public(path)}: S3 needs the s3fs package; install it with 'pip install s3fs'") from None
-
-
 def exists(path: str) -> bool:
-    return bool(_remote(path).exists(path)) if is_remote(path) else os.path.exists(path)
+    if not is_remote(path):
+        return os.path.exists(path)
+    try:
+        _status(path)
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def is_folder(path: str) -> bool:
-    if is_remote(path):
-        return path.startswith("s3://") and bool(_remote(path).isdir(path))
-    return os.path.isdir(path)
+    if not is_remote(path):
+        return os.path.isdir(path)
+    try:
+        return not _is_http(path) and _status(path).is_folder
+    except FileNotFoundError:
+        return False
 
 
 def list_folder(path: str) -> list[str]:
     """The sorted names in a folder; none if it does not exist."""
     try:
         if is_remote(path):
-            return sorted(entry.rstrip("/").rsplit("/", 1)[-1] for entry in _remote(path).ls(path, detail=False))
+            return sorted(entry.rstrip("/").rsplit("/", 1)[-1] for entry in _s3("ls", path, detail=False))
         return sorted(os.listdir(path))
     except (FileNotFoundError, NotADirectoryError):
         return []
@@ -73,36 +78,35 @@ def list_folder(path: str) -> list[str]:
 
 def stamp(path: str) -> str:
     """Text that changes when the file does."""
-    if is_remote(path):
-        info = _remote(path).info(path)
-        return " ".join(str(info.get(key)) for key in ("size", "ETag", "Last-Modified"))
-    status = os.stat(path)
-    return f"{status.st_size} {status.st_mtime_ns}"
+    status = _status(path)
+    return f"{status.size} {status.version}"
 
 
 def size_of(path: str) -> int:
-    return int(_remote(path).info(path)["size"]) if is_remote(path) else os.path.getsize(path)
+    return _status(path).size
 
 
 def open_file(path: str) -> IO[bytes]:
     """A seekable file; a remote one fetches only the ranges that are read."""
-    if is_remote(path):
-        return _remote(path).open(path, "rb", block_size=1 << 16)
-    return open(path, "rb")
+    return io.BufferedReader(_RemoteFile(path), 1 << 16) if is_remote(path) else open(path, "rb")
 
 
 def read_bytes(path: str) -> bytes:
     if is_remote(path):
-        return _remote(path).cat_file(path)
+        return _get(path).body if _is_http(path) else _s3("cat_file", path)
     with open(path, "rb") as file:
         return file.read()
 
 
 def read_range(path: str, start: int, size: int) -> bytes:
     """Up to `size` bytes from `start`; safe from any thread."""
+    if size <= 0:
+        return b""
     if is_remote(path):
-        return _remote(path).cat_file(path, start, start + size)
-    with open(path, "rb", buffering=0) as file:
+        return (
+            _get(path, (start, size)).body if _is_http(path) else _s3("cat_file", path, start=start, end=start + size)
+        )
+    with open(path, "rb") as file:
         file.seek(start)
         return file.read(size)
 
@@ -116,7 +120,7 @@ def replacing(path: str) -> Iterator[str]:
         os.makedirs(folder, exist_ok=True)
         yield scratch
         if is_remote(path):
-            _remote(path).put_file(scratch, path)
+            _s3("put_file", scratch, path)
         else:
             os.replace(scratch, path)
     except OSError as error:
@@ -135,6 +139,142 @@ def remove(path: str) -> None:
     """Delete one file, if it is there."""
     with suppress(FileNotFoundError):
         if is_remote(path):
-            _remote(path).rm_file(path)
+            _s3("rm_file", path)
         else:
             os.remove(path)
+
+
+class _Status(NamedTuple):
+    size: int
+    version: str
+    is_folder: bool = False
+
+
+def _status(path: str) -> _Status:
+    if not is_remote(path):
+        status = os.stat(path)
+        return _Status(status.st_size, str(status.st_mtime_ns))
+    if not _is_http(path):
+        info = _s3("info", path)
+        return _Status(info["size"], str(info.get("ETag")), info["type"] == "directory")
+    headers = _get(path, (0, 1), headers_only=True).headers  # a signed URL allows GET but not HEAD
+    size = headers.get("Content-Range", headers.get("Content-Length", "")).rsplit("/", 1)[-1]
+    if not size.isdigit():
+        raise OSError("the server does not tell the file's size; download it")
+    return _Status(int(size), f"{headers.get('ETag')} {headers.get('Last-Modified')}")
+
+
+class _RemoteFile(io.RawIOBase):
+    def __init__(self, path: str) -> None:
+        self._path, self._size, self._position = path, size_of(path), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readall(self) -> bytes:
+        return self.read(max(self._size - self._position, 0)) or b""
+
+    def readinto(self, buffer: Any) -> int:
+        data = read_range(self._path, self._position, min(len(buffer), self._size - self._position))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def _is_http(path: str) -> bool:
+    return path.startswith(("http://", "https://"))
+
+
+def _s3(method: str, *arguments: Any, **options: Any) -> Any:
+    """Call s3fs, which retries by itself. Every failure is an OSError."""
+    urls = [url for url in arguments if is_remote(url)]
+    if _is_http(urls[0]):
+        raise OSError("over HTTP, files can only be read")
+    if "@" in urlsplit(urls[0]).netloc:
+        raise OSError("put S3 credentials in the environment or in ~/.aws, not in the URL")
+    try:
+        from s3fs import S3FileSystem
+    except ImportError:
+        raise StoreError(f"{public(urls[0])}: S3 needs the s3fs package; install it with 'pip install s3fs'") from None
+    try:
+        # Other processes write beside us, so a remembered listing would be wrong.
+        return getattr(S3FileSystem(use_listings_cache=False), method)(*arguments, **options)
+    except OSError:
+        raise
+    except Exception as error:  # botocore and aiohttp have their own kinds
+        raise OSError(public(str(error)) or type(error).__name__) from None
+
+
+class _Reply(NamedTuple):
+    headers: Any
+    body: bytes
+
+
+def _get(url: str, span: tuple[int, int] | None = None, headers_only: bool = False) -> _Reply:
+    """One GET, tried again if the connection drops. The URL is in none of its errors, since it may hold a secret."""
+    import urllib3
+
+    parts = urlsplit(url)
+    login = f"{unquote(parts.username)}:{unquote(parts.password or '')}" if parts.username else None
+    headers = urllib3.make_headers(basic_auth=login, user_agent="gigactf")
+    if span:
+        headers["Range"] = f"bytes={span[0]}-{span[0] + span[1] - 1}"
+    pool = _http_pool(parts.scheme, parts.hostname or "", os.getpid())
+    target = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    for delay in (0, *RETRY_DELAYS):
+        time.sleep(delay)
+        try:
+            response = pool.request("GET", target, headers=headers, preload_content=False, decode_content=False)
+            try:
+                if response.status not in RETRY_STATUSES:
+                    return _accept(response, span, headers_only)
+                problem = f"HTTP {response.status} {response.reason}"
+            finally:
+                response.close()  # drops the connection only if its body is unread
+                response.release_conn()
+        except urllib3.exceptions.HTTPError as error:
+            problem = re.sub(r"\?\S+", "", str(getattr(error, "reason", error)))
+    raise OSError(f"the connection failed {len(RETRY_DELAYS) + 1} times: {problem}")
+
+
+def _accept(response: Any, span: tuple[int, int] | None, headers_only: bool) -> _Reply:
+    if response.status in (404, 410):
+        raise FileNotFoundError("no such file")
+    if response.status == 416 or (response.status == 200 and headers_only):  # 416: the range lies past the end
+        return _Reply(response.headers, b"")
+    if response.status not in (200, 206):
+        raise OSError(f"the server answers HTTP {response.status} {response.reason}")
+    # Checked before the body is read, which would be the whole file.
+    if span and not response.headers.get("Content-Range", "").startswith(f"bytes {span[0]}-"):
+        raise OSError("the server ignores range requests; download the file, or use a server that supports them")
+    return _Reply(response.headers, response.read())
+
+
+@cache
+def _http_pool(scheme: str, host: str, process: int) -> Any:
+    """Open connections to one host, which a forked process must not share."""
+    from urllib.request import getproxies, proxy_bypass
+
+    import urllib3
+
+    for logger in ("urllib3.connectionpool", "urllib3.poolmanager", "urllib3.util.retry"):
+        logging.getLogger(logger).addFilter(_hide_queries)
+    options: dict[str, Any] = {
+        "maxsize": 64,
+        "timeout": urllib3.Timeout(connect=10, read=30),
+        "retries": urllib3.Retry(total=None, connect=0, read=0, other=0, redirect=5, respect_retry_after_header=False),
+    }
+    proxy = None if proxy_bypass(host) else getproxies().get(scheme)
+    return urllib3.ProxyManager(proxy, **options) if proxy else urllib3.PoolManager(**options)
+
+
+def _hide_queries(record: logging.LogRecord) -> bool:
+    record.msg, record.args = re.sub(r"\?\S+", "", record.getMessage()), ()
+    return True

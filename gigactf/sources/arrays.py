@@ -13,7 +13,7 @@ from gigactf.sources.base import Pixels
 from gigactf.sources.reader import TILE, Header, Reader, check_size, default_roles, pyramid, validity
 from gigactf.sources.stored import Options, StoredSource
 
-MAX_CHUNK = 4096
+MAX_CHUNK = 2048
 
 
 def is_dask(array: Any) -> bool:

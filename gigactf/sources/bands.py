@@ -12,6 +12,8 @@ from gigactf.sources.base import Pixels
 from gigactf.sources.reader import RGB, Reader, both_valid, validity
 
 SAMPLE_SIDE = 128
+# In quarters of the image, from the centre outwards, since mosaics are empty at their edges.
+SAMPLE_PLACES = sorted(np.ndindex(5, 5), key=lambda place: abs(place[0] - 2) + abs(place[1] - 2))
 
 
 class Bands:
@@ -53,7 +55,7 @@ class Bands:
         reasons = {
             header.masked: header.masked is not None,
             "alpha": self._alpha is not None or self._clear is not None,
-            f"the value {self._nodata or 0:.10g}": self._nodata is not None,
+            f"the value {self._nodata or 0:.7g}": self._nodata is not None,
             "NaN": header.dtype.kind == "f",
         }
         self.nodata = ", ".join(str(reason) for reason, applies in reasons.items() if applies) or None
@@ -64,10 +66,8 @@ class Bands:
             valid = both_valid(valid, validity(data[..., self._alpha] > 0))
         if self._data is not None:
             data = data.take(self._data, axis=2)
-        if self._nodata is not None:
-            valid = both_valid(valid, _unlike(data, self._nodata))
-        if data.dtype.kind == "f" and not (finite := np.isfinite(data)).all():
-            valid = both_valid(valid, np.asarray(finite.all(axis=2)))
+        if self._nodata is not None or data.dtype.kind == "f":
+            valid = both_valid(valid, has_value(data, self._nodata))
         if self._palette is not None:
             if self._clear is not None:
                 valid = both_valid(valid, validity(~self._clear.take(data[..., 0], mode="clip")))
@@ -76,6 +76,14 @@ class Bands:
             with np.errstate(all="ignore"):  # a no-data value may overflow
                 data = data * self._scaling[0] + self._scaling[1]
         return Pixels(data.astype(self.dtype, copy=False), valid)
+
+
+def has_value(data: np.ndarray, nodata: float | None) -> np.ndarray | None:
+    """Where pixels are neither NaN nor the no-data value; None if that is everywhere."""
+    valid = _unlike(data, nodata) if nodata is not None and _can_hold(data.dtype, nodata) else None
+    if data.dtype.kind == "f" and not (finite := np.isfinite(data)).all():
+        valid = both_valid(valid, np.asarray(finite.all(axis=2)))
+    return valid
 
 
 def _can_hold(dtype: np.dtype, value: float | None) -> bool:
@@ -103,11 +111,9 @@ def _holds_a_mask(reader: Reader, band: int) -> bool:
     level = len(reader.header.levels) - 1
     whole = Window.of(reader.header.levels[level].shape)
     seen = np.empty(0)
-    # From the centre outwards, until there is enough to go by: mosaics are empty at their edges.
-    for down, across in ((4, 4), (2, 2), (6, 6), (2, 6), (6, 2), (0, 4), (7, 4), (4, 0), (4, 7)):
-        y, x = (
-            max(0, side - SAMPLE_SIDE) * eighths // 7 for side, eighths in zip(whole.shape, (down, across), strict=True)
-        )
+    spare = np.maximum(np.subtract(whole.shape, SAMPLE_SIDE), 0)
+    for place in SAMPLE_PLACES:
+        y, x = (spare * place // 4).tolist()
         values = reader.read(level, Window(y, x, y + SAMPLE_SIDE, x + SAMPLE_SIDE).clip(whole)).data[..., band]
         seen = np.append(seen, values[values > 0])
         if len(seen) >= 3 * SAMPLE_SIDE**2:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from functools import lru_cache
 from typing import Any
 
 from gigactf import storage
 from gigactf.errors import ImageError
 from gigactf.sources.formats import open_reader
-from gigactf.sources.paths import sidecars, stem_of
+from gigactf.sources.paths import is_group, sidecars, stem_of
 from gigactf.sources.reader import Reader, opening
 from gigactf.sources.stored import Options, StoredSource
 
@@ -37,14 +38,15 @@ class FileSource(StoredSource):
     def _fingerprint(self, reader: Reader) -> str:
         digest = hashlib.sha256(repr(tuple(self.options)).encode())
         own = [self._location] if isinstance(self._location, str) else self._location
-        for path in dict.fromkeys([*own, *reader.parts]):
-            with opening(path):
-                for file in [path, *sidecars(path)]:
-                    digest.update(_identity(file))
+        with opening(self.name):
+            paths = [path for path in own if not is_group(path)] + list(reader.other_files())
+        for file in dict.fromkeys(file for path in paths for file in (path, *sidecars(path))):
+            with opening(file):
+                digest.update(_identity(file))
         return digest.hexdigest()[:32]
 
     def _open_reader(self) -> Reader:
-        reader = open_reader(self._location)
+        reader = open_reader(self._location, self.options.mosaic)
         found = self._fingerprint(reader)
         if self._opened_as not in (None, found):
             raise ImageError(f"{self.name}: it changed during the run, or differs between machines; run again")
@@ -63,8 +65,6 @@ def _restore(location: Location, options: Options, fingerprint: str | None) -> F
 
 def _identity(path: str) -> bytes:
     """Size and time alone do not tell files apart: archives and copies give many files the same."""
-    if storage.is_folder(path):
-        return b""
     stamp, size = storage.stamp(path), storage.size_of(path)
     if storage.is_remote(path):
         spans = [(start, SAMPLE_BYTES) for start in sorted({0, size // 2})]
@@ -78,5 +78,5 @@ def _identity(path: str) -> bytes:
 def _shared_stem(paths: Location) -> str:
     """For example "scene" for scene_B2.tif and scene_B3.tif."""
     stems = [stem_of(path) for path in paths]
-    shared = os.path.commonprefix(stems)
-    return shared[: max(shared.rfind(mark) for mark in "_-. ")] if set(shared[1:]) & set("_-. ") else stems[0]
+    match = re.match(r"(.+)[_\-. ]", os.path.commonprefix(stems))  # noqa: RUF071 - names, not paths
+    return match[1] if match else stems[0]

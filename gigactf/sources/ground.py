@@ -24,6 +24,16 @@ def georeference(dataset: Any) -> Georeference | None:
     return None
 
 
+def same_crs(first: str | None, second: str | None) -> bool:
+    return first == second or (first is not None and second is not None and CRS.from_wkt(first) == CRS.from_wkt(second))
+
+
+def crs_name(wkt: str) -> str:
+    """Such as "WGS 84 / UTM zone 15N (EPSG:32615)"."""
+    authority = CRS.from_wkt(wkt).to_authority()
+    return wkt.split('"')[1] + (f" ({':'.join(authority)})" if authority else "")
+
+
 def ground_pixel_size(geo: Georeference, shape: tuple[int, int]) -> float | None:
     """The side in metres of a square with the ground area of the central pixel."""
     if geo.crs is None or (geo.transform is None and len(geo.gcps) < 3):

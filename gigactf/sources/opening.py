@@ -12,7 +12,7 @@ from gigactf.errors import GigactfError, ImageError
 from gigactf.sources.arrays import ArraySource
 from gigactf.sources.base import Source
 from gigactf.sources.files import FileSource
-from gigactf.sources.formats import is_one_image
+from gigactf.sources.paths import is_dicom_folder, is_zarr
 from gigactf.sources.reader import opening
 from gigactf.sources.stored import Options, StoredSource
 
@@ -43,13 +43,17 @@ def open_image(
             raise ImageError(f"{image.name}: options cannot be applied to a {type(image).__name__}")
         old = image.options
         source = image.with_options(
-            Options(options.bands or old.bands, options.pixel_size or old.pixel_size, palette and old.palette)
+            old._replace(
+                bands=options.bands or old.bands,
+                pixel_size=options.pixel_size or old.pixel_size,
+                palette=palette and old.palette,
+            )
         )
     elif isinstance(image, str | os.PathLike):
         source = FileSource(_locate(image, mosaic), options)
     elif isinstance(image, list | tuple) and image and all(isinstance(path, str | os.PathLike) for path in image):
         paths = tuple(_locate(path, mosaic) for path in image)
-        source = FileSource(paths if len(paths) > 1 else paths[0], options)
+        source = FileSource(paths, options._replace(mosaic=mosaic)) if len(paths) > 1 else FileSource(paths[0], options)
     elif hasattr(image, "shape") and hasattr(image, "dtype"):
         source = ArraySource(image, options)
     else:
@@ -61,6 +65,6 @@ def open_image(
 def _locate(image: storage.PathLike, mosaic: bool) -> str:
     path = storage.locate(image)
     with opening(path):
-        if not mosaic and storage.is_folder(path) and not is_one_image(path):
+        if not mosaic and storage.is_folder(path) and not (is_zarr(path) or is_dicom_folder(path)):
             raise ImageError(f"{storage.public(path)}: it is a folder; to read its files as one image, add --mosaic")
     return path

@@ -1,20 +1,21 @@
 """Which files are images, what they are called, and which other files belong to them."""
 
 import os
+import re
 
 from gigactf import storage
 
-SLIDE_SUFFIXES = (".mrxs", ".dcm", ".vms", ".vmu", ".svslide", ".czi")  # slides that are not TIFF inside
+SLIDE_SUFFIXES = (".ndpi", ".scn", ".bif", ".mrxs", ".dcm", ".vms", ".vmu", ".svslide", ".czi")  # for OpenSlide
 TIFF_SUFFIXES = (".tif", ".tiff", ".gtif", ".gtiff", ".geotiff", ".cog", ".btf", ".tf2", ".tf8", ".qptiff")
-TIFF_SLIDE_SUFFIXES = (".svs", ".ndpi", ".scn", ".bif")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jp2", ".bmp", ".webp", ".gif")
-IMAGE_SUFFIXES = (*SLIDE_SUFFIXES, *TIFF_SUFFIXES, *TIFF_SLIDE_SUFFIXES, *PICTURE_SUFFIXES, ".vrt", ".img", ".zarr")
+IMAGE_SUFFIXES = (*SLIDE_SUFFIXES, *TIFF_SUFFIXES, *PICTURE_SUFFIXES, ".svs", ".vrt", ".img", ".zarr")
 # Enough to tell an image whose name does not say so.
 SIGNATURES = {
     "TIFF": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
     "PNG": (b"\x89PNG\r\n\x1a\n",),
     "JPEG": (b"\xff\xd8\xff",),
 }
+ZARR_FILES = ("zarr.json", ".zattrs")
 NOT_IMAGES = (".ovr", ".msk", ".aux", ".rrd", ".bak", "~")  # may be TIFF inside
 
 
@@ -36,13 +37,40 @@ def find_images(folder: storage.PathLike) -> list[str]:
     folder = os.fspath(folder)
     folder = folder.rstrip("/") if storage.is_remote(folder) else folder
     paths = (storage.join(folder, name) for name in storage.list_folder(folder) if not name.startswith("."))
-    return [path for path in paths if _is_image(path)]
+    images = [path for path in paths if _is_image(path)]
+    dicom = [path for path in images if path.lower().endswith(".dcm") and not storage.is_remote(path)]
+    if len(dicom) > 1:  # each level of a DICOM slide is a file, and any of them opens the whole slide
+        from gigactf.sources.slides import repeats_of_a_slide
+
+        return sorted(set(images) - repeats_of_a_slide(dicom))
+    return images
+
+
+def is_zarr(path: str) -> bool:
+    return storage.name_of(path).lower().endswith(".zarr") or any(
+        os.path.isfile(os.path.join(path, name)) for name in ZARR_FILES
+    )
+
+
+def is_group(path: str) -> bool:
+    """Whether the path stands for many files."""
+    return is_zarr(path) or storage.is_folder(path)
+
+
+def dicom_files(folder: str) -> list[str]:
+    return [os.path.join(folder, name) for name in storage.list_folder(folder) if name.lower().endswith(".dcm")]
+
+
+def is_dicom_folder(path: str) -> bool:
+    return os.path.isdir(path) and bool(dicom_files(path))
 
 
 def _is_image(path: str) -> bool:
     name = path.lower()
+    if os.path.isdir(path):
+        return name.endswith(".zarr") or is_dicom_folder(path)
     if name.endswith(IMAGE_SUFFIXES):
-        return name.endswith(".zarr") or not os.path.isdir(path)
+        return True
     if name.endswith(NOT_IMAGES) or not os.path.isfile(path):
         return False
     try:
@@ -66,3 +94,9 @@ def map_sidecars(path: str) -> list[str]:
 
 def sidecars(path: str) -> list[str]:
     return map_sidecars(path) + [name for suffix in (".ovr", ".msk", ".msk.ovr") if (name := beside(path, suffix))]
+
+
+def mosaic_files(folder: str) -> list[str]:
+    """With numbers in order, so that band 10 follows band 9. A VRT among them would only repeat the others."""
+    files = [path for path in find_images(folder) if not path.lower().endswith(".vrt")]
+    return sorted(files, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(20), path))

@@ -12,7 +12,7 @@ from gigactf import storage
 from gigactf.grid import Window
 from gigactf.sources.base import Pixels
 from gigactf.sources.jpeg import decode_jpeg
-from gigactf.sources.reader import PIECE_BYTES, RGB, Header, Reader, check_block, pyramid, validity
+from gigactf.sources.reader import ICC_DETAIL, PIECE_BYTES, RGB, Header, Reader, check_block, pyramid, validity
 
 MAX_BYTES = 1 << 31
 MAX_RATIO = 8300  # pixels per byte of file: Deflate's best, on one bit a pixel
@@ -42,7 +42,7 @@ class PictureReader(Reader):
             roles,
             masked=None if self._clear is None else "the transparent colour",
             palette=_palette(picture) if mode == "P" else None,
-            details={"ICC profile": "present, not applied"} if picture.info.get("icc_profile") else {},
+            details=dict(ICC_DETAIL) if picture.info.get("icc_profile") else {},
         )
 
     def read(self, level: int, window: Window) -> Pixels:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
@@ -20,6 +21,7 @@ MAX_SIDE = 1 << 22
 MAX_BANDS = 1024
 MAX_BLOCK_BYTES = 1 << 28  # of one decoded tile or strip
 PIECE_BYTES = 1 << 24  # how much of a band of rows is in memory at once
+ICC_DETAIL = {"ICC profile": "present, not applied"}
 RGB = ("red", "green", "blue")
 
 
@@ -38,17 +40,21 @@ class Header:
     doubt_alpha: bool = False  # GIS programs tag any fourth band as alpha
     origin: tuple[int, int] = (0, 0)
     details: dict[str, str] = field(default_factory=dict)
+    striped: bool = False
 
 
 class Reader(ABC):
     """One open image. It is safe to read from many threads, and holds no file open by itself."""
 
     header: Header
-    parts: Sequence[str] = ()  # further files that hold its pixels
 
     @abstractmethod
     def read(self, level: int, window: Window) -> Pixels:
         """Every stored band of a window that lies inside the level."""
+
+    def other_files(self) -> Sequence[str]:
+        """The files that hold its pixels, apart from the one that was opened."""
+        return ()
 
     def read_rows(self, level: int, top: int, bottom: int) -> Iterator[Pixels]:
         """Full-width rows, in pieces of bounded size."""
@@ -87,12 +93,17 @@ def check_block(shape: tuple[int, int], pixel_bytes: int, limit: int = MAX_BLOCK
         )
 
 
-def validity(valid: np.ndarray) -> np.ndarray | None:
-    return None if valid.all() else valid
+def validity(valid: np.ndarray | np.bool_) -> np.ndarray | None:
+    return None if valid.all() else np.asarray(valid)
 
 
 def both_valid(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
     return second if first is None else first if second is None else first & second
+
+
+def stack_bands(parts: Sequence[Pixels]) -> Pixels:
+    valid = reduce(both_valid, (part.valid for part in parts))
+    return Pixels(np.concatenate([part.data for part in parts], axis=2), valid)
 
 
 def failure(name: str, action: str, error: Exception) -> GigactfError:

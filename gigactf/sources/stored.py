@@ -6,25 +6,23 @@ import threading
 from abc import abstractmethod
 from typing import NamedTuple
 
-from gigactf.grid import Level, Window, ceil_div
+from gigactf.grid import Window
 from gigactf.sources.bands import Bands
 from gigactf.sources.base import ImageInfo, Pixels, Source
-from gigactf.sources.reader import MAX_TILE, TILE, Reader, check_size, failure, opening
-from gigactf.sources.strips import Strips
-
-MIN_TILE = 200  # smaller tiles are read several at a time; Aperio's are 240
+from gigactf.sources.reader import Reader, failure, opening
+from gigactf.sources.retiled import Retiled
 
 
 class Options(NamedTuple):
     bands: tuple[int, ...] | None = None
     pixel_size: float | None = None
     palette: bool = True
+    mosaic: bool = False  # a list of files may lie side by side
 
 
 class _Opened(NamedTuple):
     reader: Reader
     bands: Bands
-    strips: dict[int, Strips]
     info: ImageInfo
 
 
@@ -55,14 +53,14 @@ class StoredSource(Source):
         return (self._state or self.open()).info
 
     def read_tile(self, level: int, row: int, column: int) -> Pixels:
-        reader, bands, strips, info = self._state or self.open()
+        reader, bands, info = self._state or self.open()
         (height, width), _, (rows, columns) = info.levels[level]
         y, x = row * rows, column * columns
         if not (0 <= y < height and 0 <= x < width):
             raise IndexError(f"level {level} has no tile ({row}, {column})")
         window = Window(y, x, min(y + rows, height), min(x + columns, width))
         try:
-            return bands(strips[level].read(window) if level in strips else reader.read(level, window))
+            return bands(reader.read(level, window))
         except Exception as error:  # each codec has its own kinds
             raise failure(self.name, f"read the tile at x={x}, y={y} of level {level}", error) from None
 
@@ -70,17 +68,12 @@ class StoredSource(Source):
         return f"<Source {self.name}>"
 
     def _prepare(self, reader: Reader) -> _Opened:
-        header = reader.header
-        check_size(header.levels[0].shape, len(header.roles), header.dtype)
         bands = Bands(self.name, reader, self.options.bands, self.options.palette)
-        strips = {n: Strips(reader, n) for n, level in enumerate(header.levels) if _needs_unpacking(level)}
-        levels = tuple(
-            level._replace(tile=(TILE, TILE) if n in strips else (_side(level.tile[0]), _side(level.tile[1])))
-            for n, level in enumerate(header.levels)
-        )
+        reader = Retiled(reader)
+        header = reader.header
         info = ImageInfo(
             format=header.format,
-            levels=levels,
+            levels=header.levels,
             dtype=bands.dtype,
             bands=bands.roles,
             pixel_size=self.options.pixel_size or header.pixel_size,
@@ -88,15 +81,6 @@ class StoredSource(Source):
             nodata=bands.nodata,
             origin=header.origin,
             details=header.details,
-            striped=0 in strips and header.levels[0].tile[0] < header.levels[0].shape[0],
+            striped=header.striped,
         )
-        return _Opened(reader, bands, strips, info)
-
-
-def _needs_unpacking(level: Level) -> bool:
-    full_width = level.tile[1] >= level.shape[1]
-    return full_width and max(min(level.tile[0], level.shape[0]), level.shape[1]) > MAX_TILE
-
-
-def _side(stored: int) -> int:
-    return stored if stored >= MIN_TILE else stored * ceil_div(TILE, stored)
+        return _Opened(reader, bands, info)

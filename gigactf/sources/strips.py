@@ -16,7 +16,7 @@ from typing import IO
 import numpy as np
 
 from gigactf.grid import Window, ceil_div
-from gigactf.sources.base import Pixels
+from gigactf.sources.base import Pixels, assemble
 from gigactf.sources.reader import TILE, Reader, validity
 
 # For the whole process. 4 GiB holds 14,000 rows of a colour image that is 100,000 pixels wide.
@@ -37,10 +37,18 @@ class Strips:
         self._owner = object()
         weakref.finalize(self, _drop, self._owner, ceil_div(self._shape[0], self._rows))
 
-    def read(self, tile: Window) -> Pixels:
-        pieces = []
-        for part in tile.split(self._rows, self._shape[1]):
-            pieces.append(self._band(part.y0 // self._rows).read(self._reader, self._level, part))
+    def read(self, window: Window) -> Pixels:
+        header = self._reader.header
+        blank = np.empty((0, 0, len(header.roles)), header.dtype)
+
+        def tile(row: int, column: int) -> Pixels:
+            return self._read_column(Window.tile(row, column, TILE, TILE).clip(Window.of(self._shape)))
+
+        return assemble(window, self._shape, (TILE, TILE), tile, blank)
+
+    def _read_column(self, tile: Window) -> Pixels:
+        parts = tile.split(self._rows, self._shape[1])
+        pieces = [self._band(part.y0 // self._rows).read(self._reader, self._level, part) for part in parts]
         if len(pieces) == 1:
             return pieces[0]
         data = np.concatenate([piece.data for piece in pieces])

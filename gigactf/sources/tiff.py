@@ -15,8 +15,8 @@ from gigactf import storage
 from gigactf.grid import Window
 from gigactf.sources import tiff_tags
 from gigactf.sources.base import Pixels
-from gigactf.sources.paths import beside, map_sidecars
-from gigactf.sources.reader import Header, Reader, both_valid, pyramid, validity
+from gigactf.sources.paths import beside
+from gigactf.sources.reader import ICC_DETAIL, Header, Reader, both_valid, pyramid, stack_bands, validity
 from gigactf.sources.tiff_page import File, Page
 
 MAX_PAGES = 256  # that are searched for levels and masks
@@ -51,7 +51,7 @@ def _parsed(path: str) -> Iterator[TiffFile]:
     complaints: list[str] = []
     token = _complaints.set(complaints)
     try:
-        with storage.open_file(path) as file, TiffFile(file, name="image", _multifile=False) as tiff:
+        with storage.open_file(path) as file, TiffFile(file, name=storage.name_of(path), _multifile=False) as tiff:
             yield tiff
     finally:
         _complaints.reset(token)
@@ -73,22 +73,17 @@ class TiffReader(Reader):
                     self._add_sidecar(name, are_masks)
             self._check(first)
             self.header = self._describe(tiff, planes)
-        if any(code in first.tags for code in MAP_TAGS) or map_sidecars(path):
-            from gigactf.sources.gdal import add_map_metadata
-
-            add_map_metadata(self.header, path)
+        self.has_map_tags = any(code in first.tags for code in MAP_TAGS)
 
     def _find_pages(self, file: File, tiff: TiffFile) -> int:
         """Returns the number of planes in depth and time, of which only the first is read."""
-        planes = 1
         if tiff.is_ome or tiff.is_qpi or tiff.is_imagej or (tiff.is_shaped and len(tiff.series[0]) > 1):
             series = tiff.series[0]
             self._levels = [[Page(file, frame) for frame in _channels(level)] for level in series.levels]
-            planes = len(series) // len(self._levels[0])
-        else:
-            self._levels = [[Page(file, tiff.pages.first)]]
-            self._add_pages(file, _pages(tiff)[1:], tiff.pages.first)
-        return planes
+            return len(series) // len(self._levels[0])
+        self._levels = [[Page(file, tiff.pages.first)]]
+        self._add_pages(file, _pages(tiff)[1:], tiff.pages.first)
+        return 1
 
     def _add_pages(self, file: File, pages: list[TiffPage], first: TiffPage | None) -> None:
         base = self._levels[0][0]
@@ -125,7 +120,7 @@ class TiffReader(Reader):
         roles = tiff_tags.roles(tiff, len(self._levels[0]))
         details = {"compression": COMPRESSION(first.compression).name}
         if first.iccprofile:
-            details["ICC profile"] = "present, not applied"
+            details |= ICC_DETAIL
         if planes > 1:
             details["planes"] = f"{planes} in depth or time, of which the first is read"
         return Header(
@@ -149,13 +144,6 @@ class TiffReader(Reader):
         if mask := self._masks.get(pages[0].shape):
             valid = both_valid(valid, validity(mask.read(window).data.any(axis=2)))
         return Pixels(data, valid)
-
-
-def stack_bands(parts: list[Pixels]) -> Pixels:
-    valid = None
-    for part in parts:
-        valid = both_valid(valid, part.valid)
-    return Pixels(np.concatenate([part.data for part in parts], axis=2), valid)
 
 
 def _pages(tiff: TiffFile) -> list[TiffPage]:
@@ -183,7 +171,3 @@ def _is_reduction(page: TiffPage, base: Page) -> bool:
     if (page.samplesperpixel, page.dtype) != (base.bands, base.dtype) or not 0 < rows * columns < height * width:
         return False
     return abs(rows * width - columns * height) <= 2 * (height + width)  # the same shape but for rounding
-
-
-def open_tiff(path: str) -> Reader:
-    return TiffReader(path)

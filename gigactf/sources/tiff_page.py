@@ -36,7 +36,7 @@ class File:
 
 class Page:
     def __init__(self, file: File, frame: TiffPage | TiffFrame) -> None:
-        page = frame.keyframe
+        page = frame.keyframe or frame.aspage()
         if page.dtype is None:
             raise ValueError(f"its samples have {page.bitspersample} bits in a form that is not supported")
         self._file, self._decode, self._tables = file, page.decode, frame.jpegtables
@@ -64,6 +64,7 @@ class Page:
         self.block_bytes = self.block[0] * self.block[1] * self.bands * self.dtype.itemsize
         self._is_jpeg = page.compression == COMPRESSION.JPEG
         self._preamble = None
+        self._largest = (self._segment[0] + 15, self._segment[1] + 15, self._samples)  # some pad to whole JPEG blocks
         if self._is_jpeg and page.bitspersample == 8 and self._samples in (1, 3):
             self._preamble = preamble(self._tables, self._samples == 3 and page.photometric != PHOTOMETRIC.YCBCR)
 
@@ -121,7 +122,7 @@ class Page:
         if self._is_jpeg and not stream.startswith(START):
             raise ValueError("its JPEG data is damaged")
         if self._preamble is not None:
-            data = decode_jpeg(self._preamble + stream[2:], (*self._segment, self._samples))
+            data = decode_jpeg(self._preamble + stream[2:], self._largest)
         if data is None:
             if self._is_jpeg and END not in stream:
                 raise ValueError("its JPEG data is cut short")

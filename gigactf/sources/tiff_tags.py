@@ -15,7 +15,12 @@ from gigactf.sources.units import to_metres
 
 # Screens, printers and office scanners stay under 5,000 dpi or so; such a figure says nothing about the specimen.
 COARSEST_PIXEL = 0.0254 / 5000
-RESOLUTION_UNITS = {RESUNIT.INCH: 0.0254, RESUNIT.CENTIMETER: 0.01, RESUNIT.MILLIMETER: 1e-3, RESUNIT.MICROMETER: 1e-6}
+RESOLUTION_UNITS: dict[int, float] = {
+    RESUNIT.INCH: 0.0254,
+    RESUNIT.CENTIMETER: 0.01,
+    RESUNIT.MILLIMETER: 1e-3,
+    RESUNIT.MICROMETER: 1e-6,
+}
 JPEG_CODECS = (COMPRESSION.JPEG, COMPRESSION.JPEG_2000_LOSSY, COMPRESSION.APERIO_JP2000_RGB, COMPRESSION.JPEG2000)
 
 
@@ -72,7 +77,9 @@ def _channel_names(tiff: TiffFile, pages: int) -> list[str]:
     if tiff.is_ome:
         return [channel.get("Name", "") for channel in _ome_pixels(tiff).findall("{*}Channel")]
     if tiff.is_qpi:
-        return [ElementTree.fromstring(tiff.pages.get(n).description).findtext("Name", "") for n in range(pages)]
+        return [
+            ElementTree.fromstring(tiff.pages.get(n).aspage().description).findtext("Name", "") for n in range(pages)
+        ]
     return []
 
 
@@ -83,7 +90,7 @@ def _ome_pixels(tiff: TiffFile) -> Any:
 def palette(page: TiffPage) -> np.ndarray | None:
     if page.colormap is None:
         return None
-    colours = page.colormap.T
+    colours: np.ndarray = page.colormap.T
     colours = colours >> 8 if colours.max() > 255 else colours  # some writers store 8 bits
     return np.column_stack([colours, np.full(len(colours), 255)]).astype(np.uint8)
 
