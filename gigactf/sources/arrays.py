@@ -34,7 +34,7 @@ class ArraySource(StoredSource):
 
     def fingerprint(self) -> str:
         array = self._array
-        digest = hashlib.sha256(repr((array.shape, str(array.dtype), tuple(self.options))).encode())
+        digest = hashlib.sha256(repr((array.shape, array.dtype.name, tuple(self.options))).encode())
         if is_dask(array):
             digest.update(array.name.encode())  # Dask's own token of the graph
         else:

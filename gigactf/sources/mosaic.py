@@ -45,7 +45,7 @@ class Part:
         try:
             data, valid = self.reader.read(level, source)
         except Exception as error:
-            raise ValueError(f"{storage.name_of(self.path)}: {error}") from None
+            raise ValueError(f"{storage.name_of(self.path)}: {error.__cause__ or error}") from None
         if source.shape != area.shape:
             nearest = np.ix_(rows - source.y0, columns - source.x0)
             data, valid = data[nearest], None if valid is None else valid[nearest]

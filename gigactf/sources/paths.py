@@ -5,10 +5,10 @@ import re
 
 from gigactf import storage
 
-SLIDE_SUFFIXES = (".ndpi", ".scn", ".bif", ".mrxs", ".dcm", ".vms", ".vmu", ".svslide", ".czi")  # for OpenSlide
+SLIDE_SUFFIXES = (".ndpi", ".mrxs", ".dcm", ".vms", ".vmu", ".svslide", ".czi")  # for OpenSlide
 TIFF_SUFFIXES = (".tif", ".tiff", ".gtif", ".gtiff", ".geotiff", ".cog", ".btf", ".tf2", ".tf8", ".qptiff")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jp2", ".bmp", ".webp", ".gif")
-IMAGE_SUFFIXES = (*SLIDE_SUFFIXES, *TIFF_SUFFIXES, *PICTURE_SUFFIXES, ".svs", ".vrt", ".img", ".zarr")
+IMAGE_SUFFIXES = (*SLIDE_SUFFIXES, *TIFF_SUFFIXES, *PICTURE_SUFFIXES, ".svs", ".scn", ".bif", ".vrt", ".img", ".zarr")
 # Enough to tell an image whose name does not say so.
 SIGNATURES = {
     "TIFF": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),

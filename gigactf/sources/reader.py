@@ -112,10 +112,12 @@ def failure(name: str, action: str, error: Exception) -> GigactfError:
         return error
     if isinstance(error, FileNotFoundError) and action == "open it":
         return ImageError(f"{name}: no such file")
-    cause: BaseException = error
-    while cause.__cause__ is not None:
-        cause = cause.__cause__
-    text = " ".join(str(getattr(cause, "strerror", None) or cause).split()) or type(cause).__name__
+    # rasterio's own message only points to a chain of others, of which the first names the file and the last the fault.
+    causes = [error.__cause__ or error]
+    while causes[-1].__cause__ is not None:
+        causes.append(causes[-1].__cause__)
+    ends = dict.fromkeys(str(getattr(cause, "strerror", None) or cause) for cause in (causes[0], causes[-1]))
+    text = " ".join(" ".join(ends).split()) or type(error).__name__
     return ImageError(f"{name}: cannot {action}: {storage.public(text)[:400]}")
 
 

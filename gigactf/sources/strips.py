@@ -22,6 +22,7 @@ from gigactf.sources.reader import TILE, Reader, validity
 # For the whole process. 4 GiB holds 14,000 rows of a colour image that is 100,000 pixels wide.
 MAX_BYTES = 1 << 32
 MAX_BANDS = 64
+MIN_ROWS = 6144  # kept even past MAX_BYTES: with less than a row of blocks, each block would unpack all of it again
 
 _bands: OrderedDict[tuple[object, int], _Band] = OrderedDict()  # least recently used first
 _lock = threading.Lock()
@@ -64,8 +65,9 @@ class Strips:
             if band is None:
                 area = Window.tile(number, 0, self._rows, self._shape[1]).clip(Window.of(self._shape))
                 band = _Band(area, len(self._reader.header.roles), self._reader.header.dtype)
+                room = max(MAX_BYTES, band.size // area.shape[0] * min(MIN_ROWS, self._shape[0]))
                 while _bands and (
-                    len(_bands) >= MAX_BANDS or band.size + sum(b.size for b in list(_bands.values())) > MAX_BYTES
+                    len(_bands) >= MAX_BANDS or band.size + sum(b.size for b in list(_bands.values())) > room
                 ):
                     _bands.popitem(last=False)  # its file closes once no thread reads it
             _bands[key] = band

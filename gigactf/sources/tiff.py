@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,11 +18,10 @@ from gigactf.sources import tiff_tags
 from gigactf.sources.base import Pixels
 from gigactf.sources.paths import beside
 from gigactf.sources.reader import ICC_DETAIL, Header, Reader, both_valid, pyramid, stack_bands, validity
-from gigactf.sources.tiff_page import File, Page
+from gigactf.sources.tiff_page import LARGE_BLOCK, File, Page
 
 MAX_PAGES = 256  # that are searched for levels and masks
 MAX_STACK = 64  # of unnamed planes that are taken as bands
-LARGE_STRIP = 1 << 26
 MAP_TAGS = (33550, 33922, 34264, 34735, 42112, 42113)
 # tifffile logs these and carries on with the pages that it has found.
 SIGNS_OF_A_CUT = ("invalid page offset", "invalid value offset", "invalid offset to first page", "corrupted tag list")
@@ -53,6 +53,8 @@ def _parsed(path: str) -> Iterator[TiffFile]:
     try:
         with storage.open_file(path) as file, TiffFile(file, name=storage.name_of(path), _multifile=False) as tiff:
             yield tiff
+    except struct.error:
+        complaints.append(SIGNS_OF_A_CUT[0])
     finally:
         _complaints.reset(token)
         if any(sign in complaint for complaint in complaints for sign in SIGNS_OF_A_CUT):
@@ -64,10 +66,12 @@ class TiffReader(Reader):
         self._levels: list[list[Page]] = []  # more than one page each where the bands have pages of their own
         self._masks: dict[tuple[int, int], Page] = {}
         with _parsed(path) as tiff:
-            first = tiff.pages.first
+            first, file = tiff.pages.first, File(path)
             if tiff_tags.is_slide(first):
+                for page in _pages(tiff):
+                    file.spans(page)  # OpenSlide would notice a cut only on reaching it
                 raise Unsuited(is_slide=True)
-            planes = self._find_pages(File(path), tiff)
+            planes = self._find_pages(file, tiff)
             for sidecar, are_masks in ((".ovr", False), (".msk", True), (".msk.ovr", True)):
                 if name := beside(path, sidecar):
                     self._add_sidecar(name, are_masks)
@@ -93,6 +97,8 @@ class TiffReader(Reader):
                 self._masks.setdefault(mask.shape, mask)
             elif _is_reduction(page, base) and (first is None or tiff_tags.may_be_level(page, first)):
                 self._levels.append([Page(file, page)])
+            else:
+                file.spans(page)
 
     def _add_sidecar(self, path: str, are_masks: bool) -> None:
         try:
@@ -110,7 +116,7 @@ class TiffReader(Reader):
         base = self._levels[0][0]
         if base.shape in self._masks:  # a level without its mask would show no-data as black
             self._levels = [pages for pages in self._levels if pages[0].shape in self._masks]
-        if tiff_tags.needs_conversion(first) or (not base.is_tiled and base.block_bytes > LARGE_STRIP):
+        if tiff_tags.needs_conversion(first) or (not base.is_tiled and base.block_bytes > LARGE_BLOCK):
             raise Unsuited(is_slide=False)  # GDAL converts colour spaces, and decodes a huge strip row by row
         for page in [*(pages[0] for pages in self._levels), *self._masks.values()]:
             page.check_block()

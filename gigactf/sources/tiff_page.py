@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import IO
 
 import numpy as np
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffFrame, TiffPage
+from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFrame, TiffPage
 
 from gigactf import storage
 from gigactf.grid import Window, ceil_div
@@ -13,6 +13,9 @@ from gigactf.sources.base import Pixels, assemble
 from gigactf.sources.handles import Handles
 from gigactf.sources.jpeg import END, START, decode_jpeg, preamble
 from gigactf.sources.reader import MAX_BLOCK_BYTES, TILE, check_block, check_size, validity
+
+LARGE_BLOCK = 1 << 26
+MAX_RATIO = 1 << 16  # beyond what zstd makes of a blank image
 
 
 class File:
@@ -33,12 +36,26 @@ class File:
             raise ValueError("the file is cut short")
         return data
 
+    def spans(self, frame: TiffPage | TiffFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The offset and size of each tile or strip of a page, all inside the file. A missing one has size 0."""
+        count = min(len(frame.dataoffsets), len(frame.databytecounts))
+        offsets, sizes = (np.fromiter(values, np.uint64, count) for values in (frame.dataoffsets, frame.databytecounts))
+        sizes[offsets == 0] = 0
+        past = (sizes > 0) & (offsets.astype(float) + sizes > self.size)
+        if past.any():
+            raise ValueError(f"it is cut short: tile {past.argmax()} of a page lies past its end; copy it again")
+        return offsets, sizes
+
 
 class Page:
     def __init__(self, file: File, frame: TiffPage | TiffFrame) -> None:
         page = frame.keyframe or frame.aspage()
         if page.dtype is None:
             raise ValueError(f"its samples have {page.bitspersample} bits in a form that is not supported")
+        if page.imagedepth != 1:
+            raise ValueError("it is a volume, not a flat image")
+        if page.compression not in TIFF.DECOMPRESSORS:
+            raise ValueError(f"its compression, number {int(page.compression)}, is not supported")
         self._file, self._decode, self._tables = file, page.decode, frame.jpegtables
         self.shape, self.bands, self.dtype = (page.imagelength, page.imagewidth), page.samplesperpixel, page.dtype
         check_size(self.shape, self.bands, self.dtype)
@@ -49,7 +66,7 @@ class Page:
         self._segment = (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, page.imagewidth)
         self._across = ceil_div(self.shape[1], self._segment[1])
         self._per_plane = ceil_div(self.shape[0], self._segment[0]) * self._across
-        self._read_spans(frame, page.imagedepth)
+        self._read_spans(frame)
 
         # Uncompressed strips are addressed by row. Over a network that would be a request for each.
         self._by_row = (
@@ -62,30 +79,34 @@ class Page:
         if self._by_row:
             self.block = (min(TILE, self.shape[0]), self.shape[1]) if file.is_remote else (TILE, 2 * TILE)
         self.block_bytes = self.block[0] * self.block[1] * self.bands * self.dtype.itemsize
+        self._check_plausible()
         self._is_jpeg = page.compression == COMPRESSION.JPEG
         self._preamble = None
         self._largest = (self._segment[0] + 15, self._segment[1] + 15, self._samples)  # some pad to whole JPEG blocks
         if self._is_jpeg and page.bitspersample == 8 and self._samples in (1, 3):
             self._preamble = preamble(self._tables, self._samples == 3 and page.photometric != PHOTOMETRIC.YCBCR)
 
-    def _read_spans(self, frame: TiffPage | TiffFrame, depth: int) -> None:
-        self._offsets = np.fromiter(frame.dataoffsets, np.uint64, len(frame.dataoffsets))
-        self._sizes = np.fromiter(frame.databytecounts, np.uint64, len(frame.databytecounts))
-        unit = "tile" if self.is_tiled else "strip"
+    def _read_spans(self, frame: TiffPage | TiffFrame) -> None:
+        offsets, sizes = self._file.spans(frame)
         needed = self._per_plane * self._planes
-        if depth != 1:
-            raise ValueError("it is a volume, not a flat image")
-        if min(len(self._offsets), len(self._sizes)) < needed:
+        if len(sizes) < needed:
             raise ValueError(
                 f"it is damaged or cut short: the {self.shape[1]} x {self.shape[0]} pixels that it declares "
-                f"need {needed:,} {unit}s, and it lists {min(len(self._offsets), len(self._sizes)):,}"
+                f"need {needed:,} {'tiles' if self.is_tiled else 'strips'}, and it lists {len(sizes):,}"
             )
-        self._offsets, self._sizes = self._offsets[:needed], self._sizes[:needed]
-        self._sizes[self._offsets == 0] = 0
+        self._offsets, self._sizes = offsets[:needed], sizes[:needed]
         self.is_sparse = not self._sizes.all()
-        past = (self._sizes > 0) & (self._offsets.astype(float) + self._sizes > self._file.size)
-        if past.any():
-            raise ValueError(f"it is cut short: {unit} {past.argmax()} lies past the end of the file; copy it again")
+
+    def _check_plausible(self) -> None:
+        """A few bytes must not make us allocate or unpack gigabytes."""
+        if self._by_row:
+            tops = np.arange(0, self.shape[0], self._segment[0])
+            rows = np.tile(np.minimum(self._segment[0], self.shape[0] - tops), self._planes)
+            too_short = (self._sizes < rows * self.shape[1] * self._samples * self.dtype.itemsize).any()
+        else:
+            too_short = self.block_bytes > LARGE_BLOCK and self.block_bytes > MAX_RATIO * self._file.size
+        if too_short:
+            raise ValueError(f"it is too short for the {self.shape[1]} x {self.shape[0]} pixels that it declares")
 
     def check_block(self) -> None:
         if not self._by_row:
@@ -136,8 +157,6 @@ class Page:
         pixel = self._samples * self.dtype.itemsize
         strip, row = np.divmod(np.arange(window.y0, window.y1), self._segment[0])
         strip += plane * self._per_plane
-        if ((row + 1) * self.shape[1] * pixel > self._sizes[strip]).any():
-            raise ValueError("a strip is shorter than its rows")
         starts = self._offsets[strip].astype(np.int64) + (row * self.shape[1] + window.x0) * pixel
         # Full-width rows mostly follow one another, and are then one read.
         runs = np.flatnonzero(np.diff(starts, prepend=-width * pixel - 1) != width * pixel)

@@ -37,6 +37,7 @@ def is_slide(page: TiffPage) -> bool:
         or page.is_bif
         or page.is_philips
         or page.compression == COMPRESSION.APERIO_JP2000_YCBC
+        or page.parent.filename.lower().endswith((".scn", ".bif"))
         or page.software.startswith("MedScan")
         or b"<iScan" in bytes(page.tags.valueof(700, b""))
     )

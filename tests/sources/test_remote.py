@@ -1,0 +1,154 @@
+"""Images on a web server and on S3, both played by one small server on this machine."""
+
+import logging
+import pickle
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+
+from gigactf import storage
+from gigactf.errors import ImageError
+from gigactf.sources import describe, open_image
+from tests.sources.samples import SAMPLES
+from tests.sources.writers import noise, read_all, write_tiff
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_HEAD(self):
+        self.do_GET()
+
+    def do_GET(self):
+        server = self.server
+        server.requests.append(self)
+        path = server.folder / self.path.split("?")[0].removeprefix("/bucket/")
+        fault = server.faults.pop() if server.faults else None
+        if isinstance(fault, int) or not path.is_file():
+            self.send_error(fault or 404)
+            return
+        body, wanted = path.read_bytes(), self.headers.get("Range") if server.ranges else None
+        self.send_response(206 if wanted else 200)
+        if wanted:
+            start, last = map(int, wanted.removeprefix("bytes=").split("-"))
+            self.send_header("Content-Range", f"bytes {start}-{min(last, len(body) - 1)}/{len(body)}")
+            body = body[start : last + 1]
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("ETag", f'"{path.stat().st_mtime_ns}"')
+        self.end_headers()
+        if self.command == "GET":
+            self.close_connection = fault == "drop"
+            server.sent += len(body)
+            self.wfile.write(body[: len(body) // 2] if fault == "drop" else body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "RETRY_DELAYS", (0, 0, 0))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.folder, server.requests, server.faults, server.ranges, server.sent = tmp_path, [], [], True, 0
+        server.handle_error = lambda *arguments: None  # a client that hangs up is part of these tests
+        server.host = f"127.0.0.1:{server.server_port}"
+        server.url = f"http://{server.host}/bucket"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def s3(server, monkeypatch):
+    s3fs = pytest.importorskip("s3fs")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{server.host}")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "testing")
+    s3fs.S3FileSystem.clear_instance_cache()
+    yield "s3://bucket"
+    s3fs.S3FileSystem.clear_instance_cache()
+
+
+def assert_same(url, path):
+    remote, local = pickle.loads(pickle.dumps(open_image(url))), open_image(path)
+    assert (remote.stem, remote.info.geo, remote.info.pixel_size) == (local.stem, local.info.geo, local.info.pixel_size)
+    for ours, expected in zip(read_all(remote), read_all(local), strict=True):
+        np.testing.assert_array_equal(ours, expected)
+
+
+@pytest.mark.parametrize("kind", ["svs rgb", "internal mask", "nodata -9999", "planar raw", "ome-tiff", "png"])
+def test_http_gives_the_same_image(server, tmp_path, kind):
+    path = SAMPLES[kind](tmp_path).image
+    assert_same(f"{server.url}/{path.name}", path)
+
+
+def test_s3_gives_the_same_image(s3, tmp_path):
+    path = SAMPLES["cog"](tmp_path).image
+    assert_same(f"{s3}/a.tif", path)
+
+
+def test_a_remote_ome_zarr(server, tmp_path):
+    path = SAMPLES["ome-zarr 0.5"](tmp_path).image
+    assert_same(f"{server.url}/{path.name}", path)
+
+
+def test_only_the_tiles_that_are_read_are_fetched(server, tmp_path):
+    path = write_tiff(tmp_path / "a.tif", noise(2048, 2048, 1), tile=(256, 256))
+    source = open_image(f"{server.url}/a.tif")
+    assert server.sent < path.stat().st_size / 20
+    server.sent, server.requests = 0, []
+    source.read_tile(0, 3, 4)
+    assert (len(server.requests), server.sent) == (1, 256 * 256)
+
+
+def test_dropped_connections_are_tried_again_a_few_times(server, tmp_path):
+    sample = SAMPLES["tiled"](tmp_path)
+    source = open_image(f"{server.url}/a.tif")
+    server.faults = ["drop", 503, "drop"]
+    np.testing.assert_array_equal(read_all(source)[0], sample.data)
+    server.faults = ["drop"] * 10
+    with pytest.raises(ImageError, match=r"a\.tif.*tile.*connection failed 4 times"):
+        source.read_tile(0, 0, 0)
+    assert len(server.faults) == 6
+
+
+def test_a_server_that_ignores_ranges(server, tmp_path):
+    SAMPLES["tiled"](tmp_path)
+    server.ranges = False
+    with pytest.raises(ImageError, match="ignores range requests"):
+        open_image(f"{server.url}/a.tif")
+
+
+def test_what_cannot_be_read_remotely(server, tmp_path):
+    SAMPLES["bif"](tmp_path)
+    with pytest.raises(ImageError, match="download it"):
+        open_image(f"{server.url}/a.bif")
+    with pytest.raises(ImageError, match="no such file"):
+        open_image(f"{server.url}/b.tif")
+
+
+def test_credentials_reach_the_server_and_nothing_else(server, tmp_path, caplog):
+    SAMPLES["cog"](tmp_path)
+    caplog.set_level(logging.DEBUG)
+    url = f"http://me:secret@{server.host}/bucket/a.tif?token=secret"
+    source = open_image(url)
+    read_all(source)
+    assert all(request.headers["Authorization"] and "token=secret" in request.path for request in server.requests)
+    shown = [repr(source), str(describe(source))]
+    for faults in ([403], ["drop"] * 4):
+        server.faults = faults
+        with pytest.raises(ImageError, match=r"a\.tif") as caught:
+            open_image(url)
+        shown.append(str(caught.value))
+    assert "secret" not in " ".join([*shown, caplog.text])
+
+
+def test_credentials_in_an_s3_url_are_refused_unseen(s3):
+    with pytest.raises(ImageError, match="environment") as caught:
+        open_image("s3://me:secret@bucket/a.tif")
+    assert "secret" not in str(caught.value)
