@@ -4,6 +4,7 @@ import numpy as np
 import openslide
 import pytest
 import rasterio
+import tifffile
 
 from gigactf.grid import Window
 from gigactf.sources import find_images, open_image
@@ -58,7 +59,9 @@ def test_maps_equal_rasterio(path):
                 np.testing.assert_array_equal(valid, dataset.dataset_mask(window=area) > 0)
                 if source.info.details.get("compression") == "JPEG":
                     # GDAL's JPEG library enlarges the colour planes in another way, which shows at sharp edges.
-                    assert np.abs((data.astype(int) - expected) @ [0.299, 0.587, 0.114]).mean() < 2
+                    # A tiny overview is all edges, so the exact check is against tifffile.
+                    assert number > 0 or np.abs(data.astype(int) - expected).mean() < 3
+                    np.testing.assert_array_equal(data, tifffile.imread(path, level=number)[window.slices])
                 else:
                     np.testing.assert_array_equal(data[valid], expected[valid])
 
