@@ -1,19 +1,17 @@
 """Open images with their labels."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from gigactf import sources
 from gigactf.annotations.base import Dataset, Example
 from gigactf.annotations.found import Found
 from gigactf.annotations.legend import make_legend
-from gigactf.annotations.masks import fit_mask, read_mask
+from gigactf.annotations.mask_files import open_mask
 from gigactf.annotations.names import Names, read_names
-from gigactf.annotations.pairs import as_path, find_pairs
-from gigactf.classes import Colour, LabelClass
-from gigactf.errors import ImageError, LabelError
-from gigactf.grid import Window
+from gigactf.annotations.pairs import as_path, find_pairs, is_vector
+from gigactf.annotations.text import listing
+from gigactf.classes import LabelClass
 from gigactf.sources.base import Source
 from gigactf.storage import PathLike
 
@@ -38,26 +36,22 @@ def open_dataset(
     """
     names = read_names(classes)
     notes: list[str] = []
-    pairs = find_pairs(images, labels, mosaic, notes)
-    opened = [sources.open_image(pair.image, mosaic=mosaic, bands=bands, pixel_size=pixel_size) for pair in pairs]
-    found = [(image, _read_mask(pair.labels, image, names)) for pair, image in zip(pairs, opened, strict=True)]
+    found: list[tuple[Source, Found]] = []
+    for pair in find_pairs(images, labels, mosaic, notes):
+        opened = [sources.open_image(image, mosaic=mosaic, bands=bands, pixel_size=pixel_size) for image in pair.images]
+        files = _read_labels(pair.labels, opened, names, class_field)
+        found += [(image, file) for image, file in zip(opened, files, strict=True) if file]
+        if bare := [image.name for image, file in zip(opened, files, strict=True) if not file]:
+            notes.append(f"No shape lies on {listing(bare, 3)}; left out.")
     legend = make_legend([file for _, file in found], names, known)
     examples = [Example(image, file.bind(p)) for (image, file), p in zip(found, legend.positions, strict=True)]
     notes += [note for _, file in found for note in file.notes]
     return Dataset(examples, legend.classes, list(dict.fromkeys(notes + legend.notes)))
 
 
-def _read_mask(labels: Any, image: Source, names: Names) -> Found:
-    try:
-        source = sources.open_image(labels, palette=False)
-        mask = fit_mask(source, image)
-        coloured = sources.open_image(labels) if as_path(labels) and len(source.info.bands) == 1 else source
-        has_palette = len(coloured.info.bands) > len(source.info.bands)
-        return read_mask(mask, image.shape, names, partial(_colour_at, coloured) if has_palette else None)
-    except ImageError as error:
-        raise LabelError(str(error)) from None
+def _read_labels(labels: Any, images: list[Source], names: Names, class_field: str | None) -> list[Found | None]:
+    if (path := as_path(labels)) and is_vector(path):
+        from gigactf.annotations.vectors import read_shapes  # shapely, pyproj and rasterio are slow to import
 
-
-def _colour_at(source: Source, pixel: Window) -> Colour:
-    red, green, blue = source.read(0, pixel).data[0, 0, :3].tolist()
-    return red, green, blue
+        return read_shapes(path, images, class_field)
+    return [open_mask(labels, image, names) for image in images]

@@ -9,6 +9,8 @@ from gigactf.annotations.names import Names, colour_name, fold, tidy
 from gigactf.annotations.text import listing, refusal
 from gigactf.classes import MAX_CLASSES, MAX_ID, Colour, LabelClass, default_colour
 
+BLACK = (0, 0, 0)
+
 Meaning = int | str  # a class id, or the name of a class that has none yet
 Meanings = list[dict[Key, Meaning]]  # for each file; a key that is absent is unlabelled
 
@@ -23,8 +25,11 @@ def make_legend(files: Sequence[Found], names: Names, known: Sequence[LabelClass
     notes: list[str] = []
     meanings = _meanings(files, names, known or (), notes)
     if known is None:
+        unnamed = {meaning for meant in meanings for meaning in meant.values() if isinstance(meaning, int)} - set(names)
+        if names and unnamed:
+            notes.append(f"The labels hold ids that the classes file does not name: {listing(sorted(unnamed))}.")
         names = _with_background(files, meanings, names, notes)
-        classes = _new_classes(files, meanings, names, notes)
+        classes = _new_classes(files, meanings, names)
     else:
         classes = list(known)
     positions = [
@@ -61,13 +66,13 @@ def _meanings(files: Sequence[Found], names: Names, known: Sequence[LabelClass],
         for file in files
     ]
     known_ids = {c.id for c in known}
-    colours = {key for file in keys for key in file.values() if isinstance(key, tuple)} - {(0, 0, 0)}
+    colours = {key for file in keys for key in file.values() if isinstance(key, tuple)} - {BLACK}
     # Grey masks are often saved with three equal bands.
     greys_are_ids = all(len(set(c)) == 1 and c not in names and (not known or c[0] in known_ids) for c in colours)
     ids = {fold(name): key for key, name in names.items() if isinstance(key, int)}
 
     def meaning(key: Key) -> Meaning | None:
-        if key is None or (key == (0, 0, 0) and key not in names):
+        if key is None or (key == BLACK and key not in names):
             return 0 if 0 in names or 0 in known_ids else None
         if isinstance(key, tuple):
             key = key[0] if greys_are_ids and key not in names else names.get(key, colour_name(key))
@@ -88,10 +93,9 @@ def _with_background(files: Sequence[Found], meanings: Meanings, names: Names, n
     return {0: "other" if "background" in map(fold, names.values()) else "background", **names}
 
 
-def _new_classes(files: Sequence[Found], meanings: Meanings, names: Names, notes: list[str]) -> list[LabelClass]:
+def _new_classes(files: Sequence[Found], meanings: Meanings, names: Names) -> list[LabelClass]:
     table = {key: name for key, name in names.items() if isinstance(key, int)}
     spellings = [name for key, name in names.items() if fold(name) not in map(fold, table.values())]
-    unnamed = set()
     colours: dict[Meaning, set[Colour]] = {}
     for file, meant in zip(files, meanings, strict=True):
         for key, meaning in meant.items():
@@ -99,16 +103,13 @@ def _new_classes(files: Sequence[Found], meanings: Meanings, names: Names, notes
                 spellings.append(meaning)
             elif not 0 <= meaning <= MAX_ID:
                 raise refusal(file.name, f"class id {meaning} is not from 0 to {MAX_ID}; renumber the classes")
-            elif meaning not in table:
-                unnamed.add(meaning)
+            else:
+                table.setdefault(meaning, _default_name(meaning))
             colour = key if isinstance(key, tuple) else file.colours.get(key)
             # Shades of grey are how ids look, not colours that someone chose.
             if colour is not None and (isinstance(meaning, str) or len(set(colour)) > 1):
                 colours.setdefault(fold(meaning) if isinstance(meaning, str) else meaning, set()).add(colour)
-    if table and unnamed:
-        notes.append(f"The labels hold ids that the classes file does not name: {listing(sorted(unnamed))}.")
-    table |= {number: _default_name(number) for number in unnamed}
-    named = {fold(name): name for name in sorted(spellings, reverse=True)}
+    named = {fold(name): name for name in sorted(spellings, key=lambda name: (name.isupper(), name), reverse=True)}
     if len(table) + len(named) > MAX_CLASSES:
         cause = f"{len(table) + len(named)} classes are more than the limit of {MAX_CLASSES}"
         raise refusal(_whole(files), f"{cause}; label classes, not single objects")
@@ -119,10 +120,10 @@ def _new_classes(files: Sequence[Found], meanings: Meanings, names: Names, notes
     ids = sorted(table)
     given = [min(colours.get(n, set()) | colours.get(fold(table[n]), set()), default=None) for n in ids]
     classes = []
-    taken = set(given)
+    taken = {colour for colour in given if given.count(colour) == 1}
     for position, (number, colour) in enumerate(zip(ids, given, strict=True)):
         if colour is None or given.count(colour) > 1:
-            colour = next(c for c in map(default_colour, count(position)) if c not in taken or not any(c))
+            colour = next((c for c in map(default_colour, range(position, 2 * MAX_CLASSES)) if c not in taken), BLACK)
             taken.add(colour)
         classes.append(LabelClass(number, table[number], colour))
     return classes

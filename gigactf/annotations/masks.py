@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gigactf.annotations.base import CENSUS_SIDE, Annotation
+from gigactf.annotations.census import relabel, tally, totals
 from gigactf.annotations.found import Found, Key
 from gigactf.annotations.names import Names, unpack_colour
 from gigactf.annotations.text import refusal
@@ -28,11 +29,12 @@ UNLABELLED = -1  # stands for no-data, NaN and negative values
 
 
 class Mask(NamedTuple):
-    """A picture that starts at its image's corner."""
+    """A picture whose rows and columns run along those of its image."""
 
     source: Source
     scale: tuple[float, float]  # image pixels per mask pixel, down and across
-    extent: Window  # outside it the mask holds nothing
+    extent: Window  # the part that may hold labels of the image
+    corner: tuple[float, float] = (0, 0)  # where it starts, in image pixels
 
     @property
     def block(self) -> tuple[int, int]:
@@ -44,7 +46,7 @@ class Mask(NamedTuple):
     def values(self, window: Window) -> np.ndarray:
         """One number a pixel; a colour is packed into one."""
         data, valid = self.source.read(0, window)
-        if data.shape[2] >= 3:
+        if data.shape[2] == 3:
             if data.dtype != np.uint8:
                 data = self._as_bytes(data)
             values = data[..., 0].astype(np.int32) << 16 | data[..., 1].astype(np.int32) << 8 | data[..., 2]
@@ -78,13 +80,15 @@ def fit_mask(mask: Source, image: Source) -> Mask:
 class _Pieces(NamedTuple):
     """A stretch of an image's rows or columns, cut where the mask's pixel or the census square changes."""
 
-    index: np.ndarray  # in the mask
+    pixel: np.ndarray  # in the mask
     square: np.ndarray
     edges: np.ndarray  # in the image; one more than there are pieces
 
     @classmethod
-    def of(cls, start: int, stop: int, scale: float, length: int) -> _Pieces:
-        firsts = np.minimum(np.ceil(np.arange(start, stop + 1) * scale - 0.5).astype(np.int64), length)
+    def of(cls, mask: Mask, window: Window, axis: int, shape: tuple[int, int]) -> _Pieces:
+        start, stop = window[axis::2]
+        borders = np.arange(start, stop + 1) * mask.scale[axis] + mask.corner[axis]
+        firsts = np.clip(np.ceil(borders - 0.5).astype(np.int64), 0, shape[axis])
         edges = np.union1d(firsts, np.arange(ceil_div(firsts[0], CENSUS_SIDE) * CENSUS_SIDE, firsts[-1], CENSUS_SIDE))
         return cls(start + np.searchsorted(firsts, edges[:-1], "right") - 1, edges[:-1] // CENSUS_SIDE, edges)
 
@@ -95,7 +99,6 @@ class _Scan:
     def __init__(self, mask: Mask, shape: tuple[int, int]) -> None:
         self.mask, self.shape = mask, shape
         self.codes: dict[float, int] = {}  # value: its number, in order of appearance
-        self.places: list[Window] = []  # a pixel of each
         self.runs = np.zeros(MAX_CLASSES + 2, np.int64)
         self.samples = np.zeros(MAX_CLASSES + 2, np.int64)
         self.plain: dict[tuple[int, int], float] = {}  # blocks that hold a single value
@@ -105,11 +108,11 @@ class _Scan:
             values = mask.values(window)
             if (values == values[0, 0]).all():
                 self.plain[place] = values[0, 0].item()
-            columns = _Pieces.of(window.x0, window.x1, mask.scale[1], shape[1])
+            columns = _Pieces.of(mask, window, 1, shape)
             for band in window.split(max(1, SCAN_PIXELS // window.shape[1]), window.x1):
-                rows = _Pieces.of(band.y0, band.y1, mask.scale[0], shape[0])
-                if len(rows.index) and len(columns.index):
-                    self._count(_pick(values, rows.index - window.y0, columns.index - window.x0), rows, columns)
+                rows = _Pieces.of(mask, band, 0, shape)
+                if len(rows.pixel) and len(columns.pixel):
+                    self._count(_pick(values, rows.pixel - window.y0, columns.pixel - window.x0), rows, columns)
 
     def _count(self, values: np.ndarray, rows: _Pieces, columns: _Pieces) -> None:
         first = np.ones(values.shape, bool)
@@ -122,29 +125,22 @@ class _Scan:
         distinct = np.unique(run_values)
         for value in distinct.tolist():
             if value not in self.codes:
-                run = np.argmax(run_values == value)
-                self._add(value, Window.tile(int(rows.index[y[run]]), int(columns.index[x[run]]), 1, 1))
+                self._add(value)
         codes = np.array([self.codes[value] for value in distinct.tolist()])
         kinds = np.searchsorted(distinct, run_values)
         self.runs[codes] += np.bincount(kinds)
         self.samples[codes] += np.bincount(kinds, lengths).astype(np.int64)
 
-        top, left = rows.square[0], columns.square[0]
-        grid = rows.square[-1] - top + 1, columns.square[-1] - left + 1, len(distinct)
-        cells = ((rows.square[y] - top) * grid[1] + columns.square[x] - left) * grid[2] + kinds
-        areas = np.bincount(cells, np.diff(rows.edges)[y] * (columns.edges[x + lengths] - columns.edges[x]))
-        filled = np.flatnonzero(areas)
-        row, column, kind = np.unravel_index(filled, grid)
-        self.counts.append(np.column_stack([row + top, column + left, codes[kind], areas[filled].astype(np.int64)]))
+        areas = np.diff(rows.edges)[y] * (columns.edges[x + lengths] - columns.edges[x])
+        self.counts.append(tally(rows.square[y], columns.square[x], codes[kinds], areas))
 
-    def _add(self, value: float, place: Window) -> None:
+    def _add(self, value: float) -> None:
         if value % 1 != 0:
             cause = f"holds {value:.6g}, which is no class id: it is smoothed, or holds probabilities"
             raise refusal(self.mask.source.name, f"{cause}; save whole numbers, resized by nearest neighbour")
         if len(self.codes) == len(self.runs):
             raise _blurred(self.mask.source.name, f"more than {MAX_CLASSES}")
         self.codes[value] = len(self.codes)
-        self.places.append(place)
 
     def fringes(self) -> np.ndarray:
         """Whether each value is rare and comes only in slivers, as the shades along a smoothed edge do."""
@@ -167,11 +163,9 @@ def _pick(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarr
     return values
 
 
-def read_mask(mask: Mask, shape: tuple[int, int], names: Names, colour_at: Callable[[Window], Colour] | None) -> Found:
-    """Scan the mask of an image of `shape`. `colour_at` gives the palette's colour of one of its pixels."""
+def read_mask(mask: Mask, shape: tuple[int, int], names: Names, palette: np.ndarray | None) -> Found:
+    """Scan the mask of an image of `shape`."""
     name, bands = mask.source.name, len(mask.source.info.bands)
-    if mask.source.info.format == "JPEG":
-        raise refusal(name, "is a JPEG, whose compression invents values along every edge; save masks as PNG or TIFF")
     if bands not in (1, 3):
         raise refusal(name, f"has {bands} bands; a mask has one band of class ids, or is RGB with a colour a class")
     scan = _Scan(mask, shape)
@@ -184,10 +178,10 @@ def read_mask(mask: Mask, shape: tuple[int, int], names: Names, colour_at: Calla
     strays = sum(fringes[scan.codes[value]] for value, key in keys.items() if key not in names)
     if strays >= 12 and 2 * strays > len(keys):
         raise _blurred(name, len(keys))
-    counts = np.concatenate(scan.counts)
-    totals = np.bincount(counts[:, 2], counts[:, 3])
-    pixels = {key: int(totals[scan.codes[value]]) for value, key in keys.items()}
-    colours = {key: colour_at(scan.places[scan.codes[value]]) for value, key in keys.items()} if colour_at else {}
+    sums = totals(np.concatenate(scan.counts), len(scan.codes))
+    pixels = {key: sums[scan.codes[value]] for value, key in keys.items()}
+    table = [] if palette is None else palette[:, :3].tolist()
+    colours: dict[Key, Colour] = {key: tuple(table[int(v)]) for v, key in keys.items() if v < len(table)}
     return Found(name, pixels, colours, partial(MaskLabels, scan, keys))
 
 
@@ -225,15 +219,7 @@ class MaskLabels(Annotation):
         self._values = np.array(sorted(by_value), np.int64)
         self._positions = np.array([by_value[value] for value in sorted(by_value)], np.uint8)
         self._plain = {place: by_value.get(value, 0) for place, value in scan.plain.items()}
-
-        counts = np.concatenate(scan.counts)
-        counts[:, 2] = np.array(list(by_value.values()))[counts[:, 2]]
-        counts = counts[counts[:, 2] > 0]
-        grid = ceil_div(scan.shape[0], CENSUS_SIDE), ceil_div(scan.shape[1], CENSUS_SIDE), 256
-        cells, same = np.unique(np.ravel_multi_index(tuple(counts[:, :3].T), grid), return_inverse=True)
-        self._census = np.column_stack([*np.unravel_index(cells, grid), np.bincount(same, counts[:, 3])]).astype(
-            np.int64
-        )
+        self._census = relabel(np.concatenate(scan.counts), list(by_value.values()))
 
     def census(self) -> np.ndarray:
         return self._census
@@ -253,9 +239,9 @@ class MaskLabels(Annotation):
     def _stretches(self, axis: int, start: int, stop: int, scale: float) -> list[tuple[int, slice, np.ndarray]]:
         """For each block along an axis: its number, the part of the window that it fills, and from which pixels."""
         centres = (np.arange(start, stop) + 0.5) * scale
-        index = np.floor(centres / self._mask.scale[axis]).astype(np.int64)
+        index = np.floor((centres - self._mask.corner[axis]) / self._mask.scale[axis]).astype(np.int64)
         low, high = self._mask.extent[axis::2]
-        inside = np.flatnonzero((index >= low) & (index < high) & (centres < self._shape[axis]))
+        inside = np.flatnonzero((index >= low) & (index < high) & (centres > 0) & (centres < self._shape[axis]))
         blocks, offsets = np.divmod(index[inside], self._mask.block[axis])
         cuts = [*np.flatnonzero(np.diff(blocks, prepend=-1)).tolist(), len(inside)]
         return [(int(blocks[a]), slice(inside[a], inside[b - 1] + 1), offsets[a:b]) for a, b in pairwise(cuts)]

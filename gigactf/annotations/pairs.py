@@ -19,7 +19,7 @@ _MARKED = re.compile(rf"(.+?)[-_. ]+{_LABEL_WORDS}|{_LABEL_WORDS}[-_. ]+(.+)")
 
 
 class Pair(NamedTuple):
-    image: Any
+    images: list[Any]  # several where they share a georeferenced vector file
     labels: Any
 
 
@@ -41,7 +41,11 @@ def find_pairs(images: Any, labels: Any, mosaic: bool, notes: list[str]) -> list
         if not isinstance(images, list | tuple) or len(images) != len(labels) or not labels:
             number = len(images) if isinstance(images, list | tuple) else 1
             raise LabelError(f"{number} images and {len(labels)} labels were given; give one of each for every example")
-        return [pair for both in zip(images, labels, strict=True) for pair in find_pairs(*both, mosaic, notes)]
+        pairs = []
+        for image, own in zip(images, labels, strict=True):
+            is_stack = isinstance(image, list | tuple)  # a list in the list is one image, with a file for each band
+            pairs += [Pair([image], own)] if is_stack else find_pairs(image, own, mosaic, notes)
+        return pairs
 
     listed = isinstance(images, list | tuple) and not mosaic
     several = listed or (not mosaic and _is_collection(image_path))
@@ -57,7 +61,7 @@ def find_pairs(images: Any, labels: Any, mosaic: bool, notes: list[str]) -> list
     if len(members) != 1 and not (members and label_path and is_vector(label_path)):
         cause = f"one set of labels was given for {len(members)} images"
         raise refusal(label_path or "labels", f"{cause}; give a folder or list of labels, or one georeferenced vector")
-    return [Pair(member, labels) for member in members]
+    return [Pair(members, labels)]
 
 
 def _is_collection(path: str | None) -> bool:
@@ -109,13 +113,13 @@ def _by_stem(images: list[str], folder: str, several: bool, notes: list[str]) ->
             cause = f"{listing(map(storage.name_of, matches))} could each be the labels of {storage.name_of(image)}"
             raise refusal(folder, f"{cause}; keep one, or list the pairs in a CSV")
         else:
-            pairs.append(Pair(image, matches[0]))
+            pairs.append(Pair([image], matches[0]))
     if lacking:
         raise refusal(
             folder, f"holds no labels for {listing(lacking)}; add a file of the same stem, or list the pairs in a CSV"
         )
     used: dict[str, str] = {}
-    for image, labels in pairs:
+    for (image,), labels in pairs:
         if used.setdefault(labels, image) != image:
             raise refusal(labels, f"fits both {used[labels]} and {image} by name; list the pairs in a CSV")
     spare = [storage.name_of(path) for path in candidates if path not in used and not path.endswith(".json")]
@@ -133,11 +137,15 @@ def _from_table(path: str) -> list[Pair]:
         return storage.join(folder, cell.replace("\\", "/"))
 
     def is_file_name(cell: str) -> bool:
-        return bool(cell) and (bool(re.search(r"\.[A-Za-z]\w{1,11}$", cell)) or storage.exists(resolve(cell)))
+        # A bare word may be the title of a column and also the name of a folder.
+        return bool(re.search(r"\.[A-Za-z]\w{1,11}$", cell)) or ("/" in cell and storage.exists(resolve(cell)))
+
+    def lists_files(row: list[str]) -> bool:
+        return any(map(is_file_name, row)) and (sum(map(bool, row)) > 1 or storage.exists(resolve(max(row))))
 
     rows = parse_table(path, read_limited(path))
     # Titles and a header come before the first row that names files.
-    first = next((n for n, (_, row) in enumerate(rows) if len(row) > 1 and any(map(is_file_name, row))), None)
+    first = next((n for n, (_, row) in enumerate(rows) if lists_files(row)), None)
     if first is None:
         raise refusal(path, "lists no pairs; write one image and its labels on each line: slide.svs,slide.geojson")
     columns = _columns(
@@ -155,7 +163,7 @@ def _from_table(path: str) -> list[Pair]:
                 raise refusal(
                     path, f"line {line} names {cell!r:.200}, which does not exist; paths start at the CSV's folder"
                 )
-        pairs.append(Pair(*map(resolve, cells)))
+        pairs.append(Pair([resolve(cells[0])], resolve(cells[1])))
     return pairs
 
 

@@ -36,6 +36,11 @@ def too_deep(path: str) -> LabelError:
     return refusal(path, f"is nested deeper than the limit of {MAX_DEPTH} levels; export it again")
 
 
+def unreadable(path: str, error: Exception) -> LabelError:
+    reason = getattr(error, "strerror", None) or error
+    return refusal(path, f"cannot read it ({reason}); check the path and that the file is whole")
+
+
 def read_limited(path: str) -> bytes:
     """The file's bytes, unpacked if it is gzipped."""
     data = io.BytesIO()
@@ -49,8 +54,7 @@ def read_limited(path: str) -> bytes:
                     raise too_large(path, f"{MAX_BYTES >> 20} MB of text")
                 data.write(chunk)
     except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise refusal(path, f"cannot read it ({reason}); check the path and that the file is whole") from None
+        raise unreadable(path, error) from None
     return data.getvalue()
 
 

@@ -1,0 +1,62 @@
+"""Open a mask and lay it on its image."""
+
+from typing import Any
+
+import numpy as np
+
+from gigactf import sources, storage
+from gigactf.annotations.found import Found
+from gigactf.annotations.masks import fit_mask, read_mask
+from gigactf.annotations.names import Names
+from gigactf.annotations.packed import with_small_tiles
+from gigactf.annotations.pairs import as_path
+from gigactf.annotations.text import refusal, unreadable
+from gigactf.errors import ImageError, LabelError
+from gigactf.sources.base import Source
+from gigactf.sources.paths import kind_of
+from gigactf.sources.stored import StoredSource
+
+
+def open_mask(labels: Any, image: Source, names: Names) -> Found:
+    if (path := as_path(labels)) and not storage.is_folder(path):
+        _check_format(path)
+    try:
+        source = sources.open_image(labels, palette=False) if _takes_options(labels) else labels
+        if source.info.format == "JPEG":
+            raise _lossy(source.name)
+        palette = _palette(source)
+        source = with_small_tiles(source)
+        same_grid = (source.info.geo, source.shape) == (image.info.geo, image.shape)
+        if source.info.geo and image.info.geo and not same_grid:
+            from gigactf.annotations.warping import warp_mask  # pyproj and rasterio are slow to import
+
+            return read_mask(warp_mask(source, image), image.shape, names, palette)
+        return read_mask(fit_mask(source, image), image.shape, names, palette)
+    except ImageError as error:
+        raise LabelError(str(error)) from None
+
+
+def _takes_options(labels: Any) -> bool:
+    return isinstance(labels, StoredSource) or not isinstance(labels, Source)
+
+
+def _palette(source: Source) -> np.ndarray | None:
+    return source.open().reader.header.palette if isinstance(source, StoredSource) else None
+
+
+def _lossy(name: str) -> LabelError:
+    return refusal(name, "is a JPEG, whose compression invents values along every edge; save masks as PNG or TIFF")
+
+
+def _check_format(path: str) -> None:
+    """Only formats that hold their own pixels: a VRT, under any name, would have us read other files and URLs."""
+    try:
+        head = storage.read_range(path, 0, 16)
+    except OSError as error:
+        raise unreadable(path, error) from None
+    if kind_of(head) == "JPEG":
+        raise _lossy(path)
+    # GDAL finds its text formats anywhere before the first zero byte.
+    if not kind_of(head) and not (head.startswith((b"BM", b"GIF8")) and b"\0" in head):
+        kinds = "a TIFF, PNG, BMP or GIF mask, or shapes as .geojson, .xml, .shp or .gpkg"
+        raise refusal(path, f"is not in a format that labels are read from; give {kinds}")
