@@ -1,0 +1,116 @@
+"""L1: thin edges and their directions, from two separable odd Gabor filters."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gigactf.compiled import kernel
+from gigactf.errors import ImageError
+
+RADIUS = 3
+SIGMA = 1.0
+WAVELENGTH = 6.0
+NO_EDGE = -1
+
+
+def _gabor_taps() -> tuple[np.ndarray, np.ndarray]:
+    """The odd factor and the envelope, as integers: sums are then exact, and flat areas have no energy at all."""
+    x = np.arange(-RADIUS, RADIUS + 1)
+    envelope = np.exp(-0.5 * (x / SIGMA) ** 2)
+    odd = envelope * np.sin(2 * np.pi * x / WAVELENGTH)
+    return np.rint(32 * odd / odd.max()).astype(np.int32), np.rint(32 * envelope).astype(np.int32)
+
+
+ODD, ENVELOPE = _gabor_taps()
+
+
+@kernel
+def _filter(padded: np.ndarray, down: np.ndarray, across: np.ndarray, row: np.ndarray, out: np.ndarray) -> None:
+    for y in range(out.shape[0]):
+        for x in range(len(row)):
+            total = 0
+            for k in range(2 * RADIUS + 1):
+                total += down[k] * padded[y + k, x]
+            row[x] = total
+        for x in range(out.shape[1]):
+            total = 0
+            for k in range(2 * RADIUS + 1):
+                total += across[k] * row[x + k]
+            out[y, x] = total
+
+
+def responses(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The responses down and across, and their energy, with a rim of one pixel around the image."""
+    if grey.dtype != np.uint8 or grey.ndim != 2 or not grey.size:
+        raise ImageError(f"edges need rows x columns of uint8, not {grey.dtype} of shape {grey.shape}")
+    padded = np.ascontiguousarray(np.pad(grey, RADIUS + 1, mode="edge"))
+    gy, gx = np.empty((2, grey.shape[0] + 2, grey.shape[1] + 2), np.float32)
+    row = np.empty(padded.shape[1], np.int32)
+    _filter(padded, ODD, ENVELOPE, row, gy)
+    _filter(padded, ENVELOPE, ODD, row, gx)
+    return gy, gx, np.sqrt(gy * gy + gx * gx)
+
+
+@kernel
+def _thin(
+    gy: np.ndarray, gx: np.ndarray, energy: np.ndarray, weak: float, borders: np.ndarray, out: np.ndarray
+) -> None:
+    """Give each maximum along the gradient its direction. There are no branches, so rows vectorise."""
+    slope = np.float32(0.41421356)  # tan(22.5 degrees)
+    for y in range(out.shape[0] - 2):
+        above, here, below = energy[y], energy[y + 1], energy[y + 2]
+        down, across, codes = gy[y + 1], gx[y + 1], out[y + 1]
+        for x in range(len(codes) - 2):
+            codes[x + 1] = 0
+        for k in range(len(borders)):  # count the borders between directions that the gradient has passed
+            sine, cosine = borders[k, 0], borders[k, 1]
+            for x in range(len(codes) - 2):
+                v, u = down[x + 1], across[x + 1]
+                codes[x + 1] += v * (v * cosine - u * sine) > 0
+        for x in range(len(codes) - 2):
+            v, u, e = down[x + 1], across[x + 1], here[x + 1]
+            level, upright, falling = abs(v) <= slope * abs(u), abs(u) <= slope * abs(v), u * v > 0
+            slanted = ~(level | upright)
+            is_peak = (
+                (level & (e > here[x]) & (e >= here[x + 2]))
+                | (upright & (e > above[x + 1]) & (e >= below[x + 1]))
+                | (slanted & falling & (e > above[x]) & (e >= below[x + 2]))
+                | (slanted & ~falling & (e > above[x + 2]) & (e >= below[x]))
+            )
+            code = codes[x + 1] if codes[x + 1] < len(borders) else 0
+            codes[x + 1] = code if is_peak & (e > weak) else NO_EDGE
+
+
+@kernel
+def _follow(thin: np.ndarray, stack: np.ndarray, size: int, width: int, out: np.ndarray) -> None:
+    """Move the first `size` places of `stack`, and all edges joined to them, from flat `thin` to `out`."""
+    for k in range(size):
+        out[stack[k]], thin[stack[k]] = thin[stack[k]], NO_EDGE
+    while size:
+        size -= 1
+        corner = stack[size] - width - 1
+        for dy in range(3):
+            for dx in range(3):
+                place = np.uint64(corner + dy * width + dx)
+                if thin[place] != NO_EDGE:
+                    out[place], thin[place] = thin[place], NO_EDGE
+                    stack[size] = place
+                    size += 1
+
+
+def find_edges(grey: np.ndarray, directions: int, strong: float, weak: float) -> np.ndarray:
+    """The direction of the gradient at each edge, in steps of pi / `directions`, and `NO_EDGE` elsewhere.
+
+    An edge is a maximum of energy along the gradient that exceeds `strong`, or exceeds `weak` and is joined to such.
+    """
+    gy, gx, energy = responses(grey)
+    angles = (np.arange(directions) + 0.5) * np.pi / directions
+    borders = np.stack([np.sin(angles), np.cos(angles)], axis=1).astype(np.float32)
+    thin, edges = np.full((2, *energy.shape), NO_EDGE, np.int8)
+    _thin(gy, gx, energy, float(weak), borders, thin)
+    is_thin = thin != NO_EDGE
+    seeds = np.flatnonzero(is_thin & (energy > np.float64(strong)))
+    stack = np.empty(np.count_nonzero(is_thin), np.int64)
+    stack[: len(seeds)] = seeds
+    _follow(thin.ravel(), stack, len(seeds), thin.shape[1], edges.ravel())
+    return edges[1:-1, 1:-1]

@@ -1,0 +1,52 @@
+"""Bringing tiles of any size, type and colour mode to one form."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gigactf.errors import ImageError
+from gigactf.sources.base import Pixels
+
+Tile = np.ndarray | Pixels  # rows x columns, or rows x columns x bands
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def as_pixels(tile: Tile) -> Pixels:
+    data, valid = tile if isinstance(tile, Pixels) else (np.asarray(tile), None)
+    if data.ndim not in (2, 3) or not data.size or data.dtype.kind not in "buif":
+        raise ImageError(
+            f"a tile is rows x columns, or rows x columns x bands, of numbers, not {data.dtype} of shape {data.shape}"
+        )
+    return Pixels(np.atleast_3d(data), valid)
+
+
+def type_name(pixels: Pixels) -> str:
+    """Tiles whose types have one name are taken to share a range of values."""
+    return "float" if pixels.data.dtype.kind == "f" else pixels.data.dtype.name
+
+
+def brightness(data: np.ndarray) -> np.ndarray:
+    """Luma of the first three bands, or else the first band, in the same type."""
+    if data.shape[2] < len(LUMA):
+        return data[..., 0]
+    luma = data[..., 0] * LUMA[0] + data[..., 1] * LUMA[1] + data[..., 2] * LUMA[2]
+    return (luma if data.dtype.kind == "f" else np.rint(luma)).astype(data.dtype)
+
+
+def conform(pixels: Pixels, bands: int, dtype: str) -> Pixels:
+    """Turn colour to grey or grey to colour, as a model of that many bands needs."""
+    data = pixels.data
+    if type_name(pixels) != dtype:
+        raise ImageError(f"a tile holds {data.dtype} values where the model takes {dtype}; convert it")
+    if bands == 1:
+        data = brightness(data)[..., None]
+    elif data.shape[2] == 1:
+        data = np.repeat(data, bands, axis=2)
+    elif data.shape[2] != bands:
+        raise ImageError(f"a tile has {data.shape[2]} bands where the model takes {bands}; choose the same bands")
+    return Pixels(data, pixels.valid)
+
+
+def mirror(tile: Tile) -> Pixels:
+    return as_pixels(tile).crop((slice(None), slice(None, None, -1)))

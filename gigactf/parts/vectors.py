@@ -1,0 +1,135 @@
+"""A tile's feature vector: the histograms of its parts, then by default those of its colours and textures."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gigactf.features.codebook import MAX_CELL, Codebook, to_bytes
+from gigactf.features.raster import EMPTY, Raster, shrink
+from gigactf.parts.growth import Map, batches
+from gigactf.parts.hierarchy import Hierarchy
+from gigactf.parts.histograms import REGIONS, Group, part_groups, part_histograms, spans
+from gigactf.parts.learning import learn_hierarchy, sample
+from gigactf.parts.settings import Settings
+from gigactf.parts.stored import nest, reading, unnest
+from gigactf.parts.tiles import Tile, as_pixels, brightness, conform, type_name
+from gigactf.sources.base import Pixels
+
+CODEBOOK_TILES = 300
+REDUCTIONS = (1, 2, 4)  # at which codes are counted over the whole tile
+REGION_REDUCTIONS = (1, 2)  # and in the 3 x 3 regions too
+CODE_WEIGHT = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class TileFeatures:
+    hierarchy: Hierarchy
+    codebook: Codebook  # with `parts_only`, just its stretch to 8 bits is used
+    hues: tuple[Codebook, ...]  # for the differences between neighbouring bands, whose texture grey does not show
+    dtype: str
+    parts_only: bool
+
+    @classmethod
+    def fit(
+        cls,
+        tiles: Sequence[Tile],
+        labels: ArrayLike | None = None,
+        parts_only: bool = False,
+        settings: Settings | None = None,
+        seed: int = 0,
+        map: Map = map,
+    ) -> TileFeatures:
+        """See `learn_hierarchy` for the last three."""
+        chosen = np.concatenate(sample(len(tiles), labels, CODEBOOK_TILES, seed))
+        images = [as_pixels(tile) for tile in tiles]
+        bands, dtype = 1 if parts_only else max(image.data.shape[2] for image in images), type_name(images[0])
+        examples = [conform(images[i], bands, dtype) for i in chosen]
+        codebook = Codebook.fit(examples)
+        differences = zip(*(_differences(to_bytes(example, codebook.tone)) for example in examples), strict=True)
+        hues = tuple(Codebook.fit(band) for band in differences)
+        greys = [_grey(to_bytes(conform(image, bands, dtype), codebook.tone)) for image in images]
+        return cls(learn_hierarchy(greys, labels, settings, seed, map), codebook, hues, dtype, parts_only)
+
+    @property
+    def groups(self) -> list[Group]:
+        """The columns of a vector, in order."""
+        groups = part_groups(self.hierarchy)
+        if not self.parts_only:
+            for reduction in REDUCTIONS:
+                groups.append(Group(f"codes{reduction}", self.codebook.bins, CODE_WEIGHT))
+                if reduction in REGION_REDUCTIONS:
+                    groups.append(Group(f"regions{reduction}", REGIONS * self.codebook.bins, CODE_WEIGHT))
+            groups += [Group(f"hue{band}", hue.bins, CODE_WEIGHT) for band, hue in enumerate(self.hues)]
+        return groups
+
+    def grey(self, tile: Tile) -> np.ndarray:
+        """The image in which parts are sought."""
+        return _grey(self._raster(tile))
+
+    def vector(self, tile: Tile) -> np.ndarray:
+        raster = self._raster(tile)
+        parts = part_histograms(self.hierarchy, _grey(raster))
+        if self.parts_only:
+            return parts
+        counts = []
+        for reduction in REDUCTIONS:
+            cells = self._cells(shrink(raster, reduction))
+            counts.append(cells.sum(axis=(0, 1)))
+            if reduction in REGION_REDUCTIONS:
+                counts.append((spans(cells.shape[1]) @ np.tensordot(spans(len(cells)), cells, 1)).ravel())
+        counts += [hue.histogram(band) for hue, band in zip(self.hues, _differences(raster), strict=True)]
+        return np.concatenate([parts, *(np.sqrt(c / max(c.sum(), 1)) for c in counts)], dtype=np.float32)
+
+    def matrix(self, tiles: Sequence[Tile], map: Map = map) -> np.ndarray:
+        """A float32 row for each tile."""
+        out = np.empty((len(tiles), sum(group.size for group in self.groups)), np.float32)
+        for rows, vectors in zip(batches(range(len(out))), map(self._vectors, batches(tiles)), strict=True):
+            out[rows] = vectors
+        return out
+
+    def to_dict(self) -> dict[str, Any]:
+        stored = {"dtype": self.dtype, "parts_only": self.parts_only, **nest("hierarchy", self.hierarchy.to_dict())}
+        for number, codebook in enumerate((self.codebook, *self.hues)):
+            stored |= nest(f"codebook{number}", codebook.arrays())
+        return stored
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> TileFeatures:
+        with reading("tile features"):
+            hierarchy = Hierarchy.from_dict(unnest("hierarchy", stored))
+            codebook = Codebook(**unnest("codebook0", stored))
+            hues = tuple(Codebook(**unnest(f"codebook{number}", stored)) for number in range(1, min(codebook.bands, 3)))
+            return cls(hierarchy, codebook, hues, stored["dtype"], stored["parts_only"])
+
+    def _vectors(self, tiles: Sequence[Tile]) -> np.ndarray:
+        return np.stack([self.vector(tile) for tile in tiles])
+
+    def _raster(self, tile: Tile) -> Raster:
+        return to_bytes(conform(as_pixels(tile), self.codebook.bands, self.dtype), self.codebook.tone)
+
+    def _cells(self, raster: Raster) -> np.ndarray:
+        """Counts in 8 to 16 cells a side, which is enough to place the regions. Sums of them are exact."""
+        side = min(max(min(raster.data.shape[:2]) // 8, 1), MAX_CELL)
+        return self.codebook.cell_counts(raster, 1 << side.bit_length() - 1)[..., :-1].astype(np.float64)
+
+
+def _valid(raster: Raster) -> np.ndarray | None:
+    return None if raster.cover is None else raster.cover != EMPTY
+
+
+def _grey(raster: Raster) -> np.ndarray:
+    """No-data takes the mean grey, which keeps the edge along it as faint as one value can."""
+    grey, valid = brightness(raster.data), _valid(raster)
+    return grey if valid is None or not valid.any() else np.where(valid, grey, np.uint8(grey[valid].mean()))
+
+
+def _differences(raster: Raster) -> list[Pixels]:
+    """Red less green and green less blue, doubled since they are small."""
+    bands = [raster.data[..., band : band + 1].astype(np.int16) for band in range(min(raster.data.shape[2], 3))]
+    return [Pixels(np.clip(128 + 2 * (a - b), 0, 255).astype(np.uint8), _valid(raster)) for a, b in pairwise(bands)]
