@@ -7,7 +7,7 @@ import shapely
 import shapely.geometry
 
 from gigactf.annotations.drawing import Drawing, check_crs
-from gigactf.annotations.names import parse_colour, unpack_colour
+from gigactf.annotations.names import parse_colour, parse_id, unpack_colour
 from gigactf.annotations.text import parse_json, read_limited, refusal
 from gigactf.classes import Colour
 
@@ -67,8 +67,10 @@ def _colour(holder: dict[str, Any]) -> Colour | None:
             return unpack_colour(packed)
         case str(text):
             return parse_colour(text)
-        case [int(red), int(green), int(blue), *_]:
-            return red & 255, green & 255, blue & 255
+        case [*channels]:
+            match [parse_id(str(channel)) for channel in channels[:3]]:
+                case [int(red), int(green), int(blue)]:
+                    return red & 255, green & 255, blue & 255
     return None
 
 

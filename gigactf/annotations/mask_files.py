@@ -13,7 +13,7 @@ from gigactf.annotations.pairs import as_path
 from gigactf.annotations.text import refusal, unreadable
 from gigactf.errors import ImageError, LabelError
 from gigactf.sources.base import Source
-from gigactf.sources.paths import kind_of
+from gigactf.sources.paths import SLIDE_SUFFIXES, kind_of
 from gigactf.sources.stored import StoredSource
 
 
@@ -51,12 +51,13 @@ def _lossy(name: str) -> LabelError:
 def _check_format(path: str) -> None:
     """Only formats that hold their own pixels: a VRT, under any name, would have us read other files and URLs."""
     try:
-        head = storage.read_range(path, 0, 16)
+        head = storage.read_range(path, 0, 1024)
     except OSError as error:
         raise unreadable(path, error) from None
     if kind_of(head) == "JPEG":
         raise _lossy(path)
-    # GDAL finds its text formats anywhere before the first zero byte.
-    if not kind_of(head) and not (head.startswith((b"BM", b"GIF8")) and b"\0" in head):
+    # Two letters are a weak signature, and `open_image` looks for VRTs and slides first.
+    is_bitmap = head.startswith((b"BM", b"GIF8")) and b"<VRTDataset" not in head and head[128:132] != b"DICM"
+    if not (kind_of(head) or is_bitmap) or storage.name_of(path).lower().endswith(SLIDE_SUFFIXES):
         kinds = "a TIFF, PNG, BMP or GIF mask, or shapes as .geojson, .xml, .shp or .gpkg"
         raise refusal(path, f"is not in a format that labels are read from; give {kinds}")

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Mapping
+from itertools import dropwhile
 from typing import Any
 
 from gigactf.annotations.text import parse_json, parse_table, read_limited, refusal
@@ -12,9 +13,12 @@ from gigactf.storage import PathLike
 
 Names = dict[int | Colour, str]
 
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
+
 
 def tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).split())
+    """Without stray spaces, or control characters, which would reach terminals and XML outputs."""
+    return " ".join(_UNPRINTABLE.sub(" ", unicodedata.normalize("NFC", name)).split())
 
 
 def fold(name: str) -> str:
@@ -44,12 +48,17 @@ def _parse_key(text: str) -> int | Colour | None:
     return parse_colour(text) or parse_id(text)
 
 
+def _table_entries(rows: list[list[str]]) -> list[tuple[str, str]]:
+    """Ids and names from the first two columns, in either order, below any titles."""
+    pairs = [(row[0], row[1] if len(row) > 1 else "") for row in rows]
+    pairs = list(dropwhile(lambda pair: all(_parse_key(cell) is None for cell in pair), pairs))
+    return [(b, a) for a, b in pairs] if pairs and _parse_key(pairs[0][0]) is None else pairs
+
+
 def _entries(path: str) -> list[tuple[Any, Any]]:
     data = read_limited(path)
     if path.lower().endswith((".csv", ".tsv", ".txt")) and b"{" not in data[:16]:
-        rows = [row for _, row in parse_table(path, data)]
-        header = bool(rows) and _parse_key(rows[0][0]) is None
-        return [(row[0], row[1] if len(row) > 1 else "") for row in rows[header:]]
+        return _table_entries([row for _, row in parse_table(path, data)])
     # As pairs, so that a repeated id is seen.
     document = parse_json(path, data, object_pairs_hook=tuple)
     return list(document) if isinstance(document, tuple) else []

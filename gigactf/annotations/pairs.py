@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from gigactf import sources, storage
 from gigactf.annotations.names import fold
 from gigactf.annotations.text import listing, parse_table, read_limited, refusal
-from gigactf.errors import LabelError
+from gigactf.errors import ImageError, LabelError
+from gigactf.sources.paths import is_dicom_folder, is_zarr
 
 JSON_ENDINGS = (".geojson", ".json", ".geojson.gz", ".json.gz")
 XML_ENDINGS = (".xml", ".annotations", ".xml.gz")
@@ -49,7 +50,9 @@ def find_pairs(images: Any, labels: Any, mosaic: bool, notes: list[str]) -> list
 
     listed = isinstance(images, list | tuple) and not mosaic
     several = listed or (not mosaic and _is_collection(image_path))
-    if label_path and not storage.is_remote(label_path) and not os.path.exists(label_path):
+    if _is_missing(image_path):
+        raise ImageError(f"{image_path}: no such file or folder; check the path of the images")
+    if label_path and _is_missing(label_path):
         raise refusal(label_path, "no such file or folder; check the path of the labels")
     members = list(images) if listed else [images]
     if image_path and several and not (members := [os.fspath(path) for path in sources.find_images(image_path)]):
@@ -64,11 +67,13 @@ def find_pairs(images: Any, labels: Any, mosaic: bool, notes: list[str]) -> list
     return [Pair(members, labels)]
 
 
+def _is_missing(path: str | None) -> bool:
+    return path is not None and not storage.is_remote(path) and not os.path.exists(path)
+
+
 def _is_collection(path: str | None) -> bool:
     """A folder of files, not a folder that is itself one image."""
-    if path is None or not storage.is_folder(path):
-        return False
-    return not any(storage.exists(storage.join(path, name)) for name in ("zarr.json", ".zattrs", ".zarray"))
+    return path is not None and storage.is_folder(path) and not is_zarr(path) and not is_dicom_folder(path)
 
 
 def _stem(path: str) -> str:

@@ -19,6 +19,7 @@ def drawn(path, *classes):
         ("c.json", '{"1": "tumour", "2": "Stroma, é"}'),
         ("c.json", '\ufeff{\r\n"2": " Stroma,  é",\r\n\r\n" 1": "tumour"}\r\n'),
         ("c.csv", "\ufeffid;name\r\n1;tumour\r\n;\r\n\r\n2;Stroma, é\r\n"),
+        ("c.csv", 'Our classes\n\nname,id\ntumour\0,1\n"Stroma, é",2'),
         ("c.csv", '1,tumour\n2.0,"Stroma, é"'),
     ],
 )

@@ -27,7 +27,7 @@ def read(tmp_path, *features, image=None):
     [
         ("Tumor", "Tumor", None),
         ({"name": "Ignore*", "color": [1, 2, 3]}, "Ignore*", (1, 2, 3)),
-        ({"names": ["Tumor", "Positive"], "color": [1, 2, 3]}, "Tumor: Positive", (1, 2, 3)),
+        ({"names": ["Tumor", "Positive"], "color": [1.0, 2.0, 3.0]}, "Tumor: Positive", (1, 2, 3)),
         ({"name": "Tumor", "colorRGB": -3670016}, "Tumor", (200, 0, 0)),
     ],
 )

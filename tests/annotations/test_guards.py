@@ -81,7 +81,7 @@ def raster_vrt(target):
     return f'<VRTDataset rasterXSize="100" rasterYSize="100">{flags}{band}</SimpleSource></VRTRasterBand></VRTDataset>'
 
 
-@pytest.mark.parametrize(("name", "start"), [("a.tif", ""), ("a.png", ""), ("a.vrt", ""), ("a.bmp", "BM")])
+@pytest.mark.parametrize(("name", "start"), [("a.tif", ""), ("a.png", ""), ("a.vrt", ""), ("a.bmp", "BM\0\0")])
 def test_a_raster_vrt_under_any_name(tmp_path, image, url, name, start):
     for target in (geotiff(tmp_path / "real.tif", stripes(1, 2)), f"/vsicurl/{url}"):
         (tmp_path / name).write_text(start + raster_vrt(target))

@@ -2,6 +2,7 @@ import pytest
 from shapely import box
 
 from gigactf.annotations import open_dataset
+from gigactf.errors import ImageError
 from tests.annotations.helpers import blank, feature, geojson, ids, refused, save, stripes
 
 
@@ -65,6 +66,8 @@ def test_pairs_that_cannot_be_made(tmp_path):
     refused("no labels were given", images)
     refused("paired by file name", blank(), labels)
     refused("holds no images", tmp_path, labels)
+    with pytest.raises(ImageError, match="typo: no such file"):
+        open_dataset(tmp_path / "typo", labels)
     save(images / "c.png", blank())
     refused(r"holds no labels for c\.png", images, labels)
     save(labels / "a.tif", stripes(1))
