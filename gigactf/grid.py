@@ -42,6 +42,9 @@ class Window(NamedTuple):
     def clip(self, other: Window) -> Window:
         return Window(max(self.y0, other.y0), max(self.x0, other.x0), min(self.y1, other.y1), min(self.x1, other.x1))
 
+    def union(self, other: Window) -> Window:
+        return Window(min(self.y0, other.y0), min(self.x0, other.x0), max(self.y1, other.y1), max(self.x1, other.x1))
+
     def within(self, outer: Window) -> tuple[slice, slice]:
         """Where this window lies in an array that holds `outer`."""
         return slice(self.y0 - outer.y0, self.y1 - outer.y0), slice(self.x0 - outer.x0, self.x1 - outer.x0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,11 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from gigactf.features import codes
+from gigactf.features.clusters import k_means, nearest
 from gigactf.features.raster import EMPTY, WHOLE, Raster, packed
 from gigactf.grid import ceil_div
 from gigactf.sources.base import Pixels
 
 COLOURS = 64
+GREY_DISCOUNT = 0.5
 CHANNEL_BINS = 30
 MAX_CELL = 128  # the count of a 256 px cell would not fit 16 bits
 MAX_SAMPLES = 400_000
@@ -31,6 +32,16 @@ class Codebook:
     tone: np.ndarray  # 2 x bands: the values that become 0 and 255
     tables: np.ndarray  # for each colour group or channel, its code by value
     limits: np.ndarray  # for each texture radius, the borders of the contrast classes
+
+    def __post_init__(self) -> None:
+        # Kernels index by these without checking, and they may come from a file.
+        if len(self.limits):
+            shape = ceil_div(self.bands, 3), 1 << 3 * codes.COLOUR_BITS
+            fits = self.limits.shape == (len(codes.RADII), codes.CONTRASTS - 1) and self.tables.max() < COLOURS
+        else:
+            shape, fits = (self.bands, 256), True
+        if not fits or self.tables.shape != shape or self.tables.dtype != np.uint8:
+            raise ValueError("the tables do not fit the bands")
 
     @classmethod
     def fit(cls, samples: Sequence[np.ndarray | Pixels], paper: bool = False) -> Codebook:
@@ -57,10 +68,6 @@ class Codebook:
     @cached_property
     def bins(self) -> int:
         return sum(self.groups)
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(b"".join(array.tobytes() for array in self.arrays().values())).hexdigest()
 
     @cached_property
     def _starts(self) -> np.ndarray:
@@ -148,25 +155,10 @@ def _fit_colours(values: np.ndarray) -> np.ndarray:
     every -= every.mean(1, keepdims=True) * (GREY_DISCOUNT if len(shape) > 1 else 0)
     keys, counts = np.unique(np.ravel_multi_index((values >> (8 - codes.COLOUR_BITS)).T, shape), return_counts=True)
     # Square roots keep glass or sea, which may be most of an image, from taking most of the centres.
-    points, weights = every[keys], np.sqrt(counts)
-    rng = np.random.default_rng(0)
-    centres = points[rng.choice(len(points), min(COLOURS, len(points)), replace=False, p=weights / weights.sum())]
-
-    def nearest(x: np.ndarray) -> np.ndarray:
-        pieces = np.array_split(x, ceil_div(len(x), 4096))
-        return np.concatenate([((centres**2).sum(1) - 2 * piece @ centres.T).argmin(1) for piece in pieces])
-
-    for _ in range(20):
-        owner = nearest(points)
-        mass = np.bincount(owner, weights, len(centres))
-        sums = np.stack([np.bincount(owner, weights * band, len(centres)) for band in points.T], 1)
-        centres[mass > 0] = sums[mass > 0] / mass[mass > 0, None]
+    centres = k_means(every[keys], np.sqrt(counts), COLOURS)
     table = np.zeros(1 << 3 * codes.COLOUR_BITS, np.uint8)
-    table[: len(every)] = nearest(every)
+    table[: len(every)] = nearest(every, centres)
     return table
-
-
-GREY_DISCOUNT = 0.5
 
 
 def _fit_contrasts(rasters: Sequence[Raster]) -> np.ndarray:
@@ -177,7 +169,7 @@ def _fit_contrasts(rasters: Sequence[Raster]) -> np.ndarray:
             return grey[codes.PAD + dy : len(grey) - codes.PAD + dy, codes.PAD + dx : grey.shape[1] - codes.PAD + dx]
 
         steps = (-radius, 0, radius)
-        return np.sum([np.abs(moved(dy, dx) - moved(0, 0)) for dy in steps for dx in steps], 0, np.int16)
+        return np.array([np.abs(moved(dy, dx) - moved(0, 0)) for dy in steps for dx in steps]).sum(0, np.int16)
 
     limits = []
     for radius in codes.RADII:

@@ -1,10 +1,13 @@
 """Kernels that give each pixel its codes and count them by cell.
 
-Intermediate values are cast back to 8 or 16 bits throughout, or numba would widen them to 64
-and a vector would hold an eighth as many.
+numba widens the result of an operator to 64 bits, of which a vector holds an eighth as many.
+Hence the casts, and the NumPy functions, which keep the width of their arguments.
 """
 
+from typing import Any
+
 import numpy as np
+from numba.extending import intrinsic
 from numpy import uint8, uint16, uint32, uint64
 
 from gigactf.compiled import kernel
@@ -43,6 +46,16 @@ def padded_grey(data: np.ndarray) -> np.ndarray:
     return grey
 
 
+@intrinsic
+def _popcount(_: Any, value: Any) -> Any:
+    return value(value), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+@kernel
+def _bit(a: int, b: int, value: int) -> uint8:
+    return uint8(value) if a > b else uint8(0)
+
+
 @kernel
 def _gap(a: int, b: int) -> uint16:
     return uint16(uint8(max(a, b) - min(a, b)))
@@ -66,15 +79,15 @@ def texture_codes(grey: np.ndarray, radius: int, limits: np.ndarray, codes: np.n
         m = middle[i]
         n0, n1, n2, n3 = north[i], north_east[i], east[i], south_east[i]
         n4, n5, n6, n7 = south[i], south_west[i], west[i], north_west[i]
-        b0, b1, b2, b3 = uint8(n0 > m), uint8(n1 > m), uint8(n2 > m), uint8(n3 > m)
-        b4, b5, b6, b7 = uint8(n4 > m), uint8(n5 > m), uint8(n6 > m), uint8(n7 > m)
-        brighter = uint8(b0 + b1 + b2 + b3 + b4 + b5 + b6 + b7)
-        changes = uint8((b0 ^ b1) + (b1 ^ b2) + (b2 ^ b3) + (b3 ^ b4) + (b4 ^ b5) + (b5 ^ b6) + (b6 ^ b7) + (b7 ^ b0))
-        pattern = brighter if changes <= uint8(2) else uint8(PATTERNS - 1)
+        bits = np.add(np.add(_bit(n0, m, 1), _bit(n1, m, 2)), np.add(_bit(n2, m, 4), _bit(n3, m, 8)))
+        bits = np.add(bits, np.add(np.add(_bit(n4, m, 16), _bit(n5, m, 32)), np.add(_bit(n6, m, 64), _bit(n7, m, 128))))
+        turned = np.bitwise_or(np.left_shift(bits, uint8(1)), np.right_shift(bits, uint8(7)))
+        one_arc = _popcount(np.bitwise_xor(bits, turned)) <= uint8(2)
+        pattern = _popcount(bits) if one_arc else uint8(PATTERNS - 1)
         half = _gap(n0, m) + _gap(n1, m) + _gap(n2, m) + _gap(n3, m)
         contrast = uint16(half + _gap(n4, m) + _gap(n5, m) + _gap(n6, m) + _gap(n7, m))
-        strength = uint8(uint8(contrast > low) + uint8(contrast > mid) + uint8(contrast > high))
-        out[i] = uint8(pattern * uint8(CONTRASTS) + strength)
+        strength = np.add(np.add(_bit(contrast, low, 1), _bit(contrast, mid, 1)), _bit(contrast, high, 1))
+        out[i] = np.add(np.multiply(pattern, uint8(CONTRASTS)), strength)
 
 
 @kernel

@@ -35,8 +35,13 @@ def shrink(raster: Raster, factor: int) -> Raster:
         return raster
     height, width, bands = raster.data.shape
     data = np.empty((ceil_div(height, factor), ceil_div(width, factor), bands), np.uint8)
-    if raster.cover is None and factor == 4 and height % 4 == 0 and width % 4 == 0:
-        _quarter(packed(raster.data).reshape(height, -1), bands, data.reshape(len(data), -1))
+    if raster.cover is None and factor in (2, 4):
+        _shrink_plain(packed(raster.data).reshape(height, -1), bands, factor, data.reshape(len(data), -1))
+        rows, columns = height // factor, width // factor
+        edges = np.s_[rows:, :], np.s_[:, columns:]
+        for edge, part in zip(edges, (raster.data[rows * factor :], raster.data[:, columns * factor :]), strict=True):
+            if part.size:
+                data[edge] = shrink(Raster(part, Raster(part).full_cover()), factor).data
         return Raster(data)
     cover = np.empty(data.shape[:2], np.uint8)
     _shrink_covered(packed(raster.data), packed(raster.full_cover()), factor, data, cover)
@@ -52,21 +57,23 @@ def resample(raster: Raster, rows: np.ndarray, columns: np.ndarray) -> Raster:
 
 
 @kernel
-def _quarter(rows: np.ndarray, bands: int, out: np.ndarray) -> None:
-    length = rows.shape[1]
+def _shrink_plain(rows: np.ndarray, bands: int, factor: int, out: np.ndarray) -> None:
+    """The whole squares of 2 or 4. Squares of 2 count each value four times, so one loop serves both."""
+    length, half = rows.shape[1], factor // 2
     tall = np.empty(length, np.uint16)
     means = np.empty(length, np.uint8)
-    first, second, third = tall[bands:], tall[2 * bands :], tall[3 * bands :]
-    for y in range(len(out)):
-        a, b, c, d, target = rows[4 * y], rows[4 * y + 1], rows[4 * y + 2], rows[4 * y + 3], out[y]
+    first, second, third = tall[(half - 1) * bands :], tall[half * bands :], tall[(factor - 1) * bands :]
+    for y in range(len(rows) // factor):
+        top, target = factor * y, out[y]
+        a, b, c, d = rows[top], rows[top + half - 1], rows[top + half], rows[top + factor - 1]
         for i in range(length):
             tall[i] = uint16(a[i]) + b[i] + c[i] + d[i]
-        # A mean at every position vectorises; three in four are then dropped.
-        for i in range(length - 3 * bands):
+        # A mean at every position vectorises; most are then dropped.
+        for i in range(length - (factor - 1) * bands):
             means[i] = uint16(tall[i] + first[i] + second[i] + third[i] + uint16(8)) >> uint16(4)
         for band in range(bands):
-            for x in range(length // (4 * bands)):
-                target[uint64(x * bands + band)] = means[uint64(4 * x * bands + band)]
+            for x in range(length // (factor * bands)):
+                target[uint64(x * bands + band)] = means[uint64(factor * x * bands + band)]
 
 
 @kernel

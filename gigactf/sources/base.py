@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,6 +57,10 @@ class Source(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """Text that changes whenever the pixels may have; it looks at the files anew on each call."""
+
+    def recipe(self) -> dict[str, Any] | None:
+        """The arguments of `open_image` that open it again, free of credentials; None for an array."""
+        return None
 
     @property
     def shape(self) -> tuple[int, int]:

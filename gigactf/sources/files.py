@@ -35,6 +35,11 @@ class FileSource(StoredSource):
     def fingerprint(self) -> str:
         return self._fingerprint(self.open().reader)
 
+    def recipe(self) -> dict[str, Any]:
+        where = self._location
+        image = storage.public(where) if isinstance(where, str) else [storage.public(path) for path in where]
+        return {"image": image, **self.options._asdict()}
+
     def _fingerprint(self, reader: Reader) -> str:
         digest = hashlib.sha256(repr(tuple(self.options)).encode())
         own = [self._location] if isinstance(self._location, str) else self._location

@@ -36,28 +36,44 @@ def crs_name(wkt: str) -> str:
 
 def ground_pixel_size(geo: Georeference, shape: tuple[int, int]) -> float | None:
     """The side in metres of a square with the ground area of the central pixel."""
-    if geo.crs is None or (geo.transform is None and len(geo.gcps) < 3):
+    matrix = _matrix(geo)
+    if matrix is None:
         return None
-    if geo.transform is not None:
-        matrix = np.reshape(geo.transform, (2, 3))
-    else:
-        rows, columns, x, y, _ = np.array(geo.gcps, float).T
-        matrix = np.linalg.lstsq(np.column_stack([columns, rows, np.ones_like(x)]), np.column_stack([x, y]))[0].T
-    crs = CRS.from_wkt(geo.crs)
-    true = _measure(crs, matrix, shape) if crs.is_projected or crs.is_geographic else None
+    crs, area = CRS.from_wkt(geo.crs), ground_areas(geo, np.array([shape[0] / 2]), np.array([shape[1] / 2]))
+    true = None if area is None else math.sqrt(area[0])
     if crs.is_geographic:
         return true
     nominal = float(f"{math.sqrt(abs(np.linalg.det(matrix[:, :2]))) * crs.units_factor[1]:.12g}")
     return (nominal or None) if true is None or abs(true - nominal) < TOLERANCE * nominal else true
 
 
-def _measure(crs: CRS, matrix: np.ndarray, shape: tuple[int, int]) -> float | None:
-    column, row = shape[1] / 2, shape[0] / 2
-    x, y = matrix @ [[column - 0.5, column + 0.5, column, column], [row, row, row - 0.5, row + 0.5], [1, 1, 1, 1]]
-    try:
-        left, right, top, bottom = np.transpose(warp.transform(crs, GEOCENTRIC, x, y, [0.0] * 4))
-    except Exception:  # off the globe, or on another planet; GDAL's error classes are private
+def ground_areas(geo: Georeference, rows: np.ndarray, columns: np.ndarray) -> np.ndarray | None:
+    """The square metres that a pixel covers at each of these points: 0 off the globe, and None if all are."""
+    matrix = _matrix(geo)
+    if matrix is None or not ((crs := CRS.from_wkt(geo.crs)).is_projected or crs.is_geographic):
         return None
-    with np.errstate(invalid="ignore"):
-        size = math.sqrt(np.linalg.norm(np.cross(right - left, bottom - top)))
-    return size if 0 < size < math.inf else None
+    steps = np.array([[-0.5, 0.5, 0, 0], [0, 0, -0.5, 0.5], [0, 0, 0, 0]])
+    points = np.stack([columns.ravel(), rows.ravel(), np.ones(rows.size)])[:, None] + steps[..., None]
+
+    def measure(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        try:
+            places = np.transpose(warp.transform(crs, GEOCENTRIC, x.ravel(), y.ravel(), [0.0] * x.size))
+        except Exception:  # one point off the globe fails them all; GDAL's error classes are private
+            halves = zip(np.array_split(x, 2, 1), np.array_split(y, 2, 1), strict=True)
+            return np.concatenate([measure(*half) for half in halves]) if x.size > 4 else np.zeros(1)
+        left, right, top, bottom = places.reshape(4, -1, 3)
+        with np.errstate(invalid="ignore"):
+            return np.nan_to_num(np.linalg.norm(np.cross(right - left, bottom - top), axis=1), posinf=0)
+
+    areas = measure(*np.tensordot(matrix, points, 1))
+    return areas.reshape(rows.shape) if areas.any() else None
+
+
+def _matrix(geo: Georeference) -> np.ndarray | None:
+    """From (column, row, 1) to (x, y), where there is a CRS to give those a meaning."""
+    if geo.crs is None or (geo.transform is None and len(geo.gcps) < 3):
+        return None
+    if geo.transform is not None:
+        return np.reshape(geo.transform, (2, 3))
+    rows, columns, x, y, _ = np.array(geo.gcps, float).T
+    return np.linalg.lstsq(np.column_stack([columns, rows, np.ones_like(x)]), np.column_stack([x, y]))[0].T

@@ -23,7 +23,7 @@ def edges(grey, directions, strong, weak):
         turn = math.atan2(gy[y, x], gx[y, x]) % math.pi / math.pi
         dy, dx = [(0, 1), (1, 1), (1, 0), (1, -1)][round(4 * turn) % 4]
         if energy[y, x] > max(weak, energy[y - dy, x - dx]) and energy[y, x] >= energy[y + dy, x + dx]:
-            out[y, x] = round(directions * turn) % directions
+            out[y, x] = math.ceil(directions * turn - 0.5 - 1e-9) % directions  # a tie takes the lower
     chains, _ = ndimage.label(out != NO_EDGE, np.ones((3, 3)))
     return np.where(np.isin(chains, chains[energy > strong]), out, NO_EDGE)[1:-1, 1:-1]
 

@@ -1,0 +1,3 @@
+from gigactf.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The public functions and classes, which `gigactf` itself offers by name."""

@@ -1,0 +1,80 @@
+"""Tables for the terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> None:
+    """The first `left` columns are text, and the others numbers."""
+    lines = [[_cell(value) for value in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = [text.ljust(widths[i]) if i < left else text.rjust(widths[i]) for i, text in enumerate(line)]
+        click.echo("  ".join(cells).rstrip())
+
+
+def scores(found: dict[str, Any], unit: str) -> None:
+    """The scores by class and the confusion matrix of `gigactf.scores.scores`, which counted `unit`."""
+    names = [c["class"] for c in found["classes"]]
+    rows = [(c["class"], c["count"], c["precision"], c["recall"], c["iou"]) for c in found["classes"]]
+    table(("Class", unit, "Precision", "Recall", "IoU"), rows)
+    click.echo()
+    table(("True \\ given", *names), [(name, *row) for name, row in zip(names, found["confusion"], strict=True)])
+
+
+def notes(texts: Iterable[str]) -> None:
+    for text in texts:
+        click.echo(f"Note: {text}", err=True)
+
+
+def size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{max(count / 1e6, 1):.0f} MB"
+
+
+def outcomes(done: Sequence[Any], out: str) -> None:
+    """A line for each image of a cohort. Exits with 1 if any failed."""
+    from gigactf import storage
+    from gigactf.results.report import REPORT, UNFAMILIAR
+
+    for outcome in done:
+        if summary := outcome.summary:
+            efficiency = (
+                f", T={summary['depth']}, efficiency {summary['efficiency']}x" if summary.get("efficiency") else ""
+            )
+            shape = f"{summary['width']} x {summary['height']} px"
+            click.echo(f"{storage.name_of(outcome.path)}: {shape} in {summary['seconds']:.2f} s{efficiency}")
+            if summary["unfamiliar_share"] >= UNFAMILIAR:
+                notes(
+                    [f"{summary['unfamiliar_share']:.0%} of {outcome.image} is unlike anything in training; check it."]
+                )
+    if any(outcome.summary for outcome in done):
+        click.echo(f"Report: {storage.public(storage.join(out.rstrip('/'), REPORT))}")
+    _fail([outcome.error for outcome in done if outcome.error])
+
+
+def plan(members: Sequence[Any]) -> None:
+    """What `--dry-run` shows."""
+    errors = [member.work for member in members if isinstance(member.work, Exception)]
+    needs = {member.stem: member.work.estimate() for member in members if not isinstance(member.work, Exception)}
+    if len(needs) > 1:
+        keys = next(iter(needs.values()))
+        needs["All images"] = {k: (max if k == "memory_bytes" else sum)(n[k] for n in needs.values()) for k in keys}
+    rows = [(stem, n["tasks"], size(n["memory_bytes"]), size(n["disk_bytes"]), n["files"]) for stem, n in needs.items()]
+    if rows:
+        table(("Image", "Tasks", "Memory a worker", "Disk at most", "Files at most"), rows)
+    _fail(errors)
+
+
+def _fail(errors: Sequence[Exception]) -> None:
+    for error in errors:
+        click.echo(f"Error: {' '.join(str(error).splitlines())}", err=True)
+    if errors:
+        raise click.exceptions.Exit(1)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, int | float):
+        return f"{value:,}" if isinstance(value, int) else f"{value:.1f}"
+    return "-" if value is None else "".join(c if c.isprintable() else " " for c in str(value))

@@ -1,0 +1,69 @@
+"""gigactf train"""
+
+import time
+from typing import Any
+
+import click
+
+from gigactf.cli import options, printing
+
+
+@click.command()
+@click.argument("images")
+@click.argument("labels", required=False)
+@options.output("MODEL", "The model file to write.")
+@options.naming
+@click.option("--leaf", type=int, metavar="PX", help="The side of the smallest node.  [default: from the labels]")
+@click.option(
+    "--effort",
+    type=click.Choice(["fast", "balanced", "thorough"]),
+    default="balanced",
+    show_default=True,
+    help="How much work labelling spends on doubtful nodes.",
+)
+@click.option("--pixel-size", metavar="SIZE", help="The scale to work at: 0.5um, 10m.  [default: the coarsest image's]")
+@click.option("--folds", type=int, metavar="K", help="Validate on each of K folds.  [default: on one of five]")
+@click.option(
+    "--preset", type=click.Choice(["default", "paper"]), default="default", help="paper: as Barron and Malik."
+)
+@click.option("--top", type=int, metavar="H", help="The height at which inference starts; 0 classifies leaves only.")
+@click.option("--bias", type=float, metavar="EPSILON", help="The paper's efficiency bias.")
+@click.option("--overlap/--no-overlap", default=True, help="Whether a node's surroundings describe it too.")
+@click.option("--seed", type=int, default=0, show_default=True, help="For the random choices.")
+@options.layout
+@options.running
+def train(images: str, labels: str | None, output: str, **settings: Any) -> None:
+    """Train a model on labelled images.
+
+    IMAGES and LABELS are one file each, or one folder each, paired by file stem. A CSV of image,labels pairs may
+    stand for both. Labels are masks, or shapes from QuPath, ASAP, ImageScope, HALO or a GIS.
+    """
+    started = time.perf_counter()
+    import gigactf
+    from gigactf import archive, storage
+
+    archive.check_target(output)
+    model = gigactf.train(images, labels, **settings)
+    model.save(output)
+    describe(model)
+    click.echo(f"Saved {storage.public(output)} after {time.perf_counter() - started:.1f} s.")
+
+
+def describe(model: Any) -> None:
+    from gigactf.sources import format_length
+
+    training, found = model.training, model.training["validation"]
+    printing.notes(training["notes"])
+    rows = [
+        (str(c["id"]), c["class"], training["labelled_pixels"][str(c["id"])], c["precision"], c["recall"], c["iou"])
+        for c in found["classes"]
+    ]
+    printing.table(("Id", "Class", "Labelled pixels", "Precision", "Recall", "IoU"), rows, left=2)
+    scores = f"accuracy {found['accuracy']:.1f}%, mean IoU {found['miou']:.1f}"
+    if found["held_out"]:
+        by_fold = f" (by fold: {', '.join(f'{value:.1f}' for value in found['folds'])})" * (len(found["folds"]) > 1)
+        click.echo(f"Validation on held-out {found['held_out']}: {scores}{by_fold}.")
+    else:
+        click.echo(f"Too few regions to hold any out for validation; on the training labels: {scores}.")
+    size = f" of {format_length(model.intake.pixel_size)}" if model.intake.pixel_size else ""
+    click.echo(f"Leaves are {model.tree.leaf} px{size}, and inference starts at {model.tree.side(model.tree.top)} px.")

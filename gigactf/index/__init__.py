@@ -1,0 +1,1 @@
+"""Integral histograms: built from pixels, stored as zarr, and queried."""

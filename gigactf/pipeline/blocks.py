@@ -1,0 +1,210 @@
+"""Work on one image, cut into blocks: what both kinds of model share. Each block is stored whole, and only once."""
+
+from __future__ import annotations
+
+import math
+import time
+import zlib
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import imagecodecs
+import numba
+import numpy as np
+import tifffile
+
+from gigactf import storage
+from gigactf.classes import LabelClass, classes_to_json
+from gigactf.errors import ImageError
+from gigactf.grid import Window, ceil_div
+from gigactf.pipeline.executor import Job
+from gigactf.results import folder as files
+from gigactf.results.areas import PixelAreas, area_rows, tally
+from gigactf.results.folder import ResultFolder, read_summary
+from gigactf.results.overlay import overlay_jpeg, to_rgb
+from gigactf.results.placement import category_names, tiff_placement
+from gigactf.results.rasters import write_labels
+from gigactf.shards import Place, write_json
+from gigactf.sources import Source
+from gigactf.version import __version__
+
+BLOCKS = 80  # at most, for one image: each is a task, and a file in each array
+
+Note = dict[str, Any]  # what a block reports: "sums" as `tally` gives them, "counts" to add up, and its times
+
+
+def block_shape(chunks: tuple[int, int], striped: bool) -> tuple[int, int]:
+    """How many chunks down and across a task takes."""
+    rows, columns = chunks
+    if striped:
+        return ceil_div(rows, BLOCKS), columns
+    side = max(math.isqrt(rows * columns // BLOCKS), 1)
+    while ceil_div(rows, side) * ceil_div(columns, side) > BLOCKS:
+        side += 1
+    return min(side, rows), min(side, columns)
+
+
+@dataclass(frozen=True, eq=False)
+class ImageWork(ABC):
+    """The plan for one image. It travels to workers with each task, and the model travels apart."""
+
+    image: Source
+    image_fingerprint: str
+    classes: Sequence[LabelClass]
+    label_scale: float
+    folder: ResultFolder
+    region: Window  # the labels that are wanted
+    areas: PixelAreas | None
+
+    @abstractmethod
+    def label(self, model: Any, block: Window, note: Note) -> Iterator[tuple[Place, Sequence[np.ndarray]]]:
+        """Each chunk of a window of labels: its place, and a uint8 array for each plane, labels as class position + 1.
+
+        It adds its work to `note["counts"]`, and may correct `note["sums"]`.
+        """
+
+    @abstractmethod
+    def describe(self, model: Any, counts: Counter[str]) -> dict[str, Any]:
+        """Its own entries of the summary."""
+
+    @abstractmethod
+    def preview(self, model: Any) -> tuple[np.ndarray, float]:
+        """A small 8-bit picture of the image, and how many image pixels wide its pixels are."""
+
+    @abstractmethod
+    def estimate(self) -> dict[str, int]:
+        """The most that it should take: "tasks", "files", "memory_bytes" for each worker, and "disk_bytes"."""
+
+    def prepare(self) -> None:
+        self.folder.claim(self.image.name, self.image_fingerprint)
+
+    def write_more(self, model: Any) -> None:  # noqa: B027
+        """Write any further files of a result whose blocks are all stored."""
+
+    def blocks(self) -> list[Window]:
+        rows, columns = (self.folder.chunk * count for count in self.folder.block)
+        return list(Window.of(self.folder.shape).split(rows, columns))
+
+    def job(self) -> Job:
+        return Job([partial(self.run_block, block) for block in self.blocks()], self.finish)
+
+    def ids(self, positions: np.ndarray) -> np.ndarray:
+        return np.array([self.folder.nodata, *(c.id for c in self.classes)], self.folder.dtype).take(positions)
+
+    def new_note(self) -> Note:
+        return {"sums": np.zeros((5, len(self.classes))), "counts": Counter()}
+
+    def chunks(self, model: Any, block: Window, note: Note) -> Iterator[tuple[Place, list[np.ndarray]]]:
+        """The planes of each chunk as they are stored. `note` is filled on the way."""
+        for place, (positions, confidence, *others) in self.label(model, block.clip(self.region), note):
+            y, x = place[0] * self.folder.chunk, place[1] * self.folder.chunk
+            window = Window(y, x, y + len(positions), x + positions.shape[1])
+            note["sums"] += tally(
+                positions, confidence, window, self.label_scale, self.image.shape, self.areas, len(self.classes)
+            )
+            yield place, [self.ids(positions), confidence, *others]
+
+    def run_block(self, block: Window, model: Any) -> Note:
+        self.folder.check_claim()
+        first = block.y0 // self.folder.chunk, block.x0 // self.folder.chunk
+        shards = [plane.shard_of(*first) for plane in self.folder.planes.values()]
+        notes = [shard.verified_note() for shard in shards]
+        if notes[0] and None not in notes:
+            return notes[0] | {"reused": True}
+        note: Note = self.new_note() | {"started": time.time()}
+        with ExitStack() as stack:
+            # The labels, whose note marks the block as done, are the last to be put in place.
+            writers = [stack.enter_context(shard.writing()) for shard in shards]
+            for place, planes in self.chunks(model, block, note):
+                for writer, plane in zip(writers, planes, strict=True):
+                    writer.put(place, plane)
+            note.update(sums=note["sums"].tolist(), seconds=time.time() - note["started"])
+            writers[0].note = note
+        return note | {"reused": False}
+
+    def class_areas(self, notes: Sequence[Note]) -> list[dict[str, Any]]:
+        sums = np.sum([note["sums"] for note in notes], 0)
+        return area_rows(self.classes, sums[1], None if self.areas is None else sums[2])
+
+    def finish(self, model: Any, notes: list[Note]) -> dict[str, Any]:
+        """Write the files that cover the whole image, and last the summary."""
+        started = min((note["started"] for note in notes if not note["reused"]), default=time.time())
+        self.folder.check_claim()
+        if self.image.fingerprint() != self.image_fingerprint:
+            raise ImageError(f"{self.image.name}: it changed while it was being labelled; run the command again")
+        if all(note["reused"] for note in notes) and (summary := self._intact_summary()):
+            return summary
+        self._write_pictures(model)
+        self.write_more(model)
+        info, sums = self.image.info, np.sum([note["sums"] for note in notes], 0).sum(1)
+        counts = sum((Counter(note["counts"]) for note in notes), Counter(labels=int(sums[0])))
+        libraries = {module.__name__: module.__version__ for module in (np, numba, tifffile, imagecodecs)}
+        summary = {
+            "format": files.FORMAT,
+            "format_version": files.FORMAT_VERSION,
+            "fingerprint": self.folder.fingerprint,
+            "image": self.image.name,
+            "source": self.image.recipe(),
+            "width": self.image.shape[1],
+            "height": self.image.shape[0],
+            "bands": info.bands,
+            "label_scale": self.label_scale,
+            "pixel_size": info.pixel_size,
+            "origin": info.origin,
+            "georeference": info.geo and asdict(info.geo),
+            **classes_to_json(self.classes),
+            "nodata": self.folder.nodata,
+            "areas": self.class_areas(notes),
+            "mean_confidence": round(sums[3] / sums[1], 2) if sums[1] else None,
+            "unfamiliar_share": round(sums[4] / sums[1], 5) if sums[1] else 0.0,
+            "pixels_decoded": counts["pixels_decoded"],
+            **self.describe(model, counts),
+            "blocks": len(notes),
+            "blocks_reused": sum(note["reused"] for note in notes),
+            "task_seconds": round(sum(note["seconds"] for note in notes), 3),
+            "seconds": round(time.time() - started, 3),
+            "versions": {"gigactf": __version__, **libraries},
+            "checksums": {name: self._checksum(name) for name in files.FILES[1:]},
+        }
+        self.folder.check_claim()
+        write_json(self._path(files.SUMMARY), summary)
+        return summary
+
+    def _write_pictures(self, model: Any) -> None:
+        info, labels = self.image.info, self.folder.planes["labels"]
+        picture, reduction = self.preview(model)
+        # Every step-th label is fine enough for the overlay, and is collected while the TIFF is written.
+        step = 1 << max((max(self.folder.shape) // 1024).bit_length() - 1, 0)
+        small = np.empty(Window.of(self.folder.shape).reduced(step).shape, labels.dtype)
+
+        def read(window: Window) -> np.ndarray:
+            rows = labels.read(window)
+            small[ceil_div(window.y0, step) : ceil_div(window.y1, step)] = rows[-window.y0 % step :: step, ::step]
+            return rows
+
+        options = tiff_placement(info.geo, info.pixel_size, self.label_scale, self.classes)
+        write_labels(self._path(files.LABELS_TIFF), read, self.folder.shape, self.classes, self.folder.nodata, options)
+        storage.write_bytes(self._path(f"{files.LABELS_TIFF}.aux.xml"), category_names(self.classes))
+        rows, columns = (
+            min(n * reduction / (self.label_scale * step), m) for n, m in zip(picture.shape, small.shape, strict=False)
+        )
+        storage.write_bytes(
+            self._path(files.OVERLAY), overlay_jpeg(to_rgb(picture, info.bands), small, (rows, columns), self.classes)
+        )
+
+    def _intact_summary(self) -> dict[str, Any] | None:
+        summary = read_summary(self.folder.path)
+        if summary is None or (summary["fingerprint"], summary["image"]) != (self.folder.fingerprint, self.image.name):
+            return None
+        return summary if all(self._checksum(name) == value for name, value in summary["checksums"].items()) else None
+
+    def _checksum(self, name: str) -> int | None:
+        return zlib.crc32(storage.read_bytes(self._path(name))) if storage.exists(self._path(name)) else None
+
+    def _path(self, name: str) -> str:
+        return storage.join(self.folder.path, name)

@@ -1,0 +1,53 @@
+"""Build an image's whole index ahead of time."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from gigactf.errors import ImageError
+from gigactf.features import Pyramid
+from gigactf.grid import Window
+from gigactf.index.histogram import IntegralHistogram
+from gigactf.index.store import BlockIndex, IndexStore
+from gigactf.pipeline.executor import Executor, Job, raise_errors
+from gigactf.pipeline.labelling import plan_index
+from gigactf.pipeline.locks import exclusive
+from gigactf.smemm.model import Smemm
+from gigactf.sources import Source
+
+
+def build_index(model: Smemm, image: Source, path: str, executor: Executor) -> IntegralHistogram:
+    """Chunks that are there and intact are kept, so this also completes or repairs an index."""
+    store, before = plan_index(model, image, path), image.fingerprint()
+    with exclusive(path):
+        store.prepare(replace=True)
+        blocks = store.window.split(*(model.tree.section * count for count in store.block))
+        tasks = [partial(_index_block, image, store, block) for block in blocks]
+        raise_errors(executor.run([Job(tasks)], model, "Indexing")[0])
+        if image.fingerprint() != before:
+            raise ImageError(f"{image.name}: it changed while it was being indexed; run the command again")
+        histogram = IntegralHistogram(path)
+        rows = range(histogram.section_rows)
+        executor.progress.start("Summing", len(rows))
+
+        def sums() -> Iterator[np.ndarray]:
+            for start in rows[:: executor.workers]:
+                yield from executor.map(histogram.sum_row, rows[start : start + executor.workers])
+                executor.progress.advance(len(rows[start : start + executor.workers]))
+
+        histogram.store_sums(sums())
+    return histogram
+
+
+def _index_block(image: Source, store: IndexStore, block: Window, model: Smemm) -> None:
+    store.check_claim()
+    tree = model.tree
+    with BlockIndex(Pyramid(image, model.codebook.tone, store.scale), tree, model.codebook, store).saving() as index:
+        for section in block.tiles(tree.section, tree.section):
+            shape = Window.tile(*section, tree.section, tree.section).clip(block).shape
+            for reduction in store.levels:
+                side = tree.patch(reduction) * reduction
+                for chunk in Window.of(shape).tiles(side, side):
+                    index.counts(section, reduction, *chunk)
+            index.finish(section)

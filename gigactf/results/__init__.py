@@ -1,0 +1,1 @@
+"""What labelling leaves on disk, and the objects that read it."""

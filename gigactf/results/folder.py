@@ -1,0 +1,107 @@
+"""The folder of one image's result: whose it is, its zarr arrays, and its summary."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from gigactf import storage
+from gigactf.errors import StoreError
+from gigactf.shards import ShardedArray, read_json, sweep, write_json
+
+FORMAT, FORMAT_VERSION = "gigactf-result", 1
+SUMMARY, RUN, LABELS_TIFF, OVERLAY = "summary.json", "run.json", "labels.tif", "overlay.jpg"
+PLANES = ("labels", "confidence", "stop_depth")
+# The summary goes first: a folder without one is not a result.
+FILES = (SUMMARY, LABELS_TIFF, f"{LABELS_TIFF}.aux.xml", OVERLAY, "tiles.csv")
+ARRAYS = (*PLANES, "features")
+
+
+def read_summary(path: str) -> dict[str, Any] | None:
+    """The summary of the finished result at `path`, if one is there."""
+    summary = read_json(storage.join(path, SUMMARY))
+    if summary is None or summary.get("format") != FORMAT:
+        return None
+    if summary["format_version"] > FORMAT_VERSION:
+        raise StoreError(f"{storage.public(path)}: it has format version {summary['format_version']}; upgrade gigactf")
+    return summary
+
+
+def plane_path(folder: str, name: str) -> str:
+    return storage.join(folder, f"{name}.zarr")
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    path: str
+    fingerprint: str  # of the image, the model, the settings and the format
+    shape: tuple[int, int]  # of the labels
+    chunk: int
+    block: tuple[int, int]  # in chunks: what one task writes
+    dtype: str
+    nodata: int
+    names: tuple[str, ...] = PLANES
+
+    @cached_property
+    def planes(self) -> dict[str, ShardedArray]:
+        planes = {}
+        for name in self.names:
+            dtype, fill = (self.dtype, self.nodata) if name == "labels" else ("uint8", 0)
+            chunk = self.chunk, self.chunk
+            planes[name] = ShardedArray(
+                plane_path(self.path, name), self.shape, dtype, chunk, self.block, self.fingerprint, fill
+            )
+        return planes
+
+    def claim(self, image: str, image_fingerprint: str) -> None:
+        """Make the folder this run's. An unfinished run of the same work stays; another result of the image goes."""
+        name, run = storage.public(self.path), self._run()
+        if run is None:
+            ours = {*FILES, RUN, *(f"{array}.zarr" for array in ARRAYS)}
+            if (taken := ours & set(storage.list_folder(self.path))) and not self._holds_our_arrays():
+                raise StoreError(
+                    f"{name}: it holds a {min(taken)} that gigactf did not write; choose another output folder"
+                )
+        elif run["image"] != image and run["image_fingerprint"] != image_fingerprint:
+            raise StoreError(
+                f"{name}: it holds the result of another image, {run['image']}; choose another output folder"
+            )
+        stale = run is None or run["fingerprint"] != self.fingerprint
+        if stale:
+            for file in FILES:
+                storage.remove(storage.join(self.path, file))
+        sweep(self.path, shards=False)
+        for array in ARRAYS:
+            sweep(plane_path(self.path, array), shards=stale)
+            if stale:
+                storage.remove(storage.join(plane_path(self.path, array), "zarr.json"))
+        run = {
+            "format": FORMAT,
+            "fingerprint": self.fingerprint,
+            "image": image,
+            "image_fingerprint": image_fingerprint,
+        }
+        write_json(storage.join(self.path, RUN), run)
+        for plane in self.planes.values():
+            plane.create()
+
+    def check_claim(self) -> None:
+        """Called by tasks, which may run on another machine, or after another run took over."""
+        run = self._run()
+        if run is None or run["fingerprint"] != self.fingerprint:
+            problem = (
+                "a worker cannot see it; use storage that all share" if run is None else "another run has taken it over"
+            )
+            raise StoreError(f"{storage.public(self.path)}: {problem}")
+
+    def _run(self) -> dict[str, Any] | None:
+        run = read_json(storage.join(self.path, RUN)) or {}
+        return (
+            run if run.get("format") == FORMAT and {"fingerprint", "image", "image_fingerprint"} <= set(run) else None
+        )
+
+    def _holds_our_arrays(self) -> bool:
+        """Tells a folder of ours whose run file was lost from somebody else's."""
+        meta = read_json(storage.join(plane_path(self.path, "labels"), "zarr.json")) or {}
+        return "stamp" in meta.get("attributes", {})

@@ -1,0 +1,132 @@
+"""Changes to a training crop that leave its labels true."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import simplejpeg
+
+from gigactf.compiled import kernel
+from gigactf.features.pyramid import STEP
+from gigactf.features.raster import WHOLE, Raster, shrink
+from gigactf.grid import Window
+
+PASTED = 0.5  # the share of crops that get pieces of others
+RADII = (0.2, 1.5)  # of those pieces, in top nodes
+SUBSAMPLED, COMPRESSED = 0.15, 0.5  # the shares of overviews made by nearest neighbour, and stored as JPEG
+COLOUR = 1.5  # the strongest change of colour, in units of the spreads in `_recolour`
+
+
+class Crop(NamedTuple):
+    raster: Raster
+    marks: np.ndarray  # uint16: class position + 256 x validation fold
+    step: int  # pixels a mark
+
+    def trimmed(self, rows: int, columns: int) -> Crop:
+        """Without its first rows and columns of marks, which moves the node grid."""
+        raster = self.raster.crop(np.s_[rows * self.step :, columns * self.step :])
+        return Crop(raster, self.marks[rows:, columns:], self.step)
+
+
+def vary(crop: Crop, donors: list[Crop], rng: np.random.Generator, node: int) -> Crop:
+    """The crop on a shifted grid, perhaps with pieces of others pasted in, in another light or stain.
+
+    Turns and flips are left out: the codes do not change under them.
+    """
+    crop = crop.trimmed(*(int(rng.integers(min(node // crop.step, side // 8) + 1)) for side in crop.marks.shape))
+    cover = None if crop.raster.cover is None else crop.raster.cover.copy()
+    crop = Crop(Raster(crop.raster.data.copy(), cover), crop.marks.copy(), crop.step)
+    if rng.random() < PASTED:
+        for _ in range(1 + rng.poisson(crop.marks.size * crop.step**2 / (4 * node) ** 2)):
+            _paste(crop, donors[rng.integers(len(donors))], rng, node)
+    _recolour(crop.raster, rng)
+    return crop
+
+
+def overview(raster: Raster, reduction: int, averaged: Raster, rng: np.random.Generator) -> Raster:
+    """A reduction as some file might store it: averaged or subsampled, and often as JPEG."""
+    if rng.random() < SUBSAMPLED:
+        rows, columns = (np.minimum(np.arange(0, n, reduction) + reduction // 2, n - 1) for n in raster.data.shape[:2])
+        averaged = Raster(raster.data[rows].take(columns, 1), averaged.cover)
+    if averaged.data.shape[2] == 3 and rng.random() < COMPRESSED:
+        quality, chroma = int(rng.integers(65, 96)), str(rng.choice(["420", "420", "444"]))
+        jpeg = simplejpeg.encode_jpeg(averaged.data, quality, colorsubsampling=chroma)
+        return Raster(simplejpeg.decode_jpeg(jpeg), averaged.cover)
+    return averaged
+
+
+def reductions_of(raster: Raster, wanted: set[int], rng: np.random.Generator | None) -> dict[int, Raster]:
+    levels, averaged, reduction = {1: raster}, raster, 1
+    while reduction < max(wanted):
+        averaged, reduction = shrink(averaged, STEP), reduction * STEP
+        levels[reduction] = averaged if rng is None else overview(raster, reduction, averaged, rng)
+    return levels
+
+
+def _labelled_spot(crop: Crop, rng: np.random.Generator, unlike: int = 0) -> tuple[int, int]:
+    """A random labelled mark, of a class other than `unlike` if there is one."""
+    stride = max(min(crop.marks.shape) // 128, 1)
+    labels = crop.marks[::stride, ::stride] & 255
+    for allowed in ((labels != 0) & (labels != unlike), labels != 0, labels == 0):
+        if len(spots := np.flatnonzero(allowed)):
+            break
+    row, column = divmod(int(rng.choice(spots)), labels.shape[1])
+    return row * stride, column * stride
+
+
+def _paste(host: Crop, donor: Crop, rng: np.random.Generator, node: int) -> None:
+    """Copy an ellipse with its labels. Users mark the middles of regions; this shows borders and small foci too."""
+    radius = node / host.step * np.exp(rng.uniform(*np.log(RADII)))
+    tall, wide = (max(round(radius * rng.uniform(0.75, 1.33)), 1) for _ in range(2))
+    y, x = _labelled_spot(host, rng)
+    v, u = _labelled_spot(donor, rng, host.marks[y, x] & 255)
+    y, x = y + int(rng.integers(-tall, tall + 1)), x + int(rng.integers(-wide, wide + 1))
+
+    def room(crop: Crop, row: int, column: int) -> Window:
+        rows, columns = (side // crop.step for side in crop.raster.data.shape[:2])
+        return Window(-row, -column, rows - row, columns - column)
+
+    into, out_of = room(host, y, x), room(donor, v, u)
+    box = Window(-tall, -wide, tall + 1, wide + 1).clip(into).clip(out_of)
+    if not box.area:
+        return
+    rows, columns = np.ogrid[box.slices]
+    inside = (rows / tall) ** 2 + (columns / wide) ** 2 <= 1
+    np.copyto(host.marks[box.within(into)], donor.marks[box.within(out_of)], where=inside)
+    target, source = (
+        c.raster.crop(box.times(c.step).within(r.times(c.step))) for c, r in ((host, into), (donor, out_of))
+    )
+    inside = inside.repeat(host.step, 0).repeat(host.step, 1)
+    if source.cover is not None:
+        inside &= source.cover == WHOLE
+    if target.cover is not None:
+        inside &= target.cover == WHOLE
+    np.copyto(target.data, source.data, where=inside[..., None].repeat(target.data.shape[2], 2))
+
+
+def _recolour(raster: Raster, rng: np.random.Generator) -> None:
+    """A gain and a gamma for each band. Gamma scales optical density, as more or less stain does, and keeps white."""
+    bands = raster.data.shape[2]
+    s = COLOUR * rng.random()
+    gamma = np.exp(s * (rng.normal(0, 0.1) + rng.normal(0, 0.04, (bands, 1))))
+    gain = np.exp(s * (rng.normal(0, 0.03) + rng.normal(0, 0.01, (bands, 1))))
+    curves = np.clip(255 * gain * (np.arange(256) / 255) ** gamma + 0.5, 0, 255).astype(np.uint8)
+    _apply_curves(raster.data, curves)
+    if raster.cover is not None:
+        raster.data[raster.cover == 0] = 0
+
+
+@kernel
+def _apply_curves(data: np.ndarray, curves: np.ndarray) -> None:
+    bands = data.shape[2]
+    for y in range(len(data)):
+        row = data[y].reshape(-1)
+        if bands == 3:
+            for x in range(data.shape[1]):
+                row[3 * x], row[3 * x + 1] = curves[0, row[3 * x]], curves[1, row[3 * x + 1]]
+                row[3 * x + 2] = curves[2, row[3 * x + 2]]
+        else:
+            for x in range(data.shape[1]):
+                for band in range(bands):
+                    data[y, x, band] = curves[band, data[y, x, band]]

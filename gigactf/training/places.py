@@ -1,0 +1,155 @@
+"""Where in the images to look: for the codebook, for the leaf size, for training and for validation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gigactf.annotations.base import CENSUS_SIDE, Example
+from gigactf.errors import ImageError
+from gigactf.features import Codebook
+from gigactf.features.pyramid import PATCH, scaled_shape
+from gigactf.grid import Window, ceil_div
+from gigactf.sources.base import Source
+
+CODEBOOK_PATCHES = 96
+LEAVES = (16, 8, 4, 2, 1)
+PURITY = 0.93  # the accuracy that the best possible labels must reach at a leaf size
+FILL = 0.6  # how much of a labelled leaf must be labelled, on average
+ENOUGH_LEAVES = 10_000
+
+
+class Site(NamedTuple):
+    """One labelled image on the model's grid."""
+
+    example: Example
+    scale: float  # image pixels per pixel of the grid
+    first_fold: int = 0
+    block: int = 1 << 40  # the side of the squares that go to one validation fold together
+    folds: int = 1
+
+    @property
+    def window(self) -> Window:
+        return Window.of(scaled_shape(self.example.image.shape, self.scale))
+
+    def fold_at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """A knight's move apart, so that with five folds no block touches another of its fold."""
+        return (self.first_fold + y // self.block * 2 + x // self.block) % self.folds
+
+
+Place = tuple[Site, Window]
+
+
+def fit_codebook(images: Sequence[Source], paper: bool) -> Codebook:
+    """From a fixed sample of the images. Labels play no part, so that an index outlives edits to them."""
+    grids = [Window.of(image.shape).reduced(PATCH) for image in images]
+    ends = np.cumsum([grid.area for grid in grids])
+    samples = []
+    # Empty patches are cheap to read, so a sparse mosaic may take many tries.
+    for number in np.random.default_rng(0).choice(ends[-1], min(ends[-1], 200 * CODEBOOK_PATCHES), replace=False):
+        which = int(np.searchsorted(ends, number, "right"))
+        row, column = divmod(int(ends[which] - 1 - number), grids[which].x1)
+        pixels = images[which].read(0, Window.tile(row, column, PATCH, PATCH).clip(Window.of(images[which].shape)))
+        if pixels.valid is None or pixels.valid.any():
+            samples.append(pixels._replace(data=pixels.data.copy()))  # a view would keep its whole image in memory
+        if len(samples) == CODEBOOK_PATCHES:
+            break
+    if not samples:
+        raise ImageError(f"{images[0].name}: found no valid pixel to train on; train on an image that holds data")
+    return Codebook.fit(samples, paper)
+
+
+class Survey:
+    """The labelled squares of all images, each listed once for every class in it."""
+
+    def __init__(self, examples: Sequence[Example], scales: Sequence[float], folds: int) -> None:
+        censuses = [example.labels.census() for example in examples]
+        self.sites = []
+        for number, (example, scale, census) in enumerate(zip(examples, scales, censuses, strict=True)):
+            site = Site(example, scale, number, folds=folds)
+            if len(examples) < folds and len(census):
+                extent = min((np.ptp(census[:, :2], axis=0).max() + 1) * CENSUS_SIDE, max(example.image.shape))
+                site = site._replace(block=1 << max(int(extent / scale / 8).bit_length() - 1, 2))
+            self.sites.append(site)
+        self.owner = np.repeat(np.arange(len(censuses)), [len(census) for census in censuses])
+        table, each = np.concatenate(censuses), np.asarray(scales)[self.owner]
+        self.side = CENSUS_SIDE / each
+        self.corner = table[:, :2] * self.side[:, None]
+        self.label, self.pixels = table[:, 2] - 1, table[:, 3] / each**2
+
+    @property
+    def unit(self) -> str:
+        """What is held out together."""
+        return "images" if len(self.sites) >= self.sites[0].folds else "blocks"
+
+    def crops_to_cover(self, side: int) -> float:
+        """About how many windows of this side the labels are spread over."""
+        places = np.column_stack([self.owner, self.corner // side])
+        _, first = np.unique(places, axis=0, return_index=True)
+        return float(np.maximum(self.side[first] / side, 1) @ np.maximum(self.side[first] / side, 1))
+
+    def choose_leaf(self) -> int:
+        """The largest leaf that the labels' detail and the images' size allow."""
+        chosen = np.random.default_rng(0).choice(len(self.pixels), 64, p=self.pixels / self.pixels.sum())
+        marks = []
+        for square in chosen:
+            site, (y, x) = self.sites[self.owner[square]], self.corner[square].astype(int).tolist()
+            side = min(ceil_div(int(self.side[square]), LEAVES[0]) * LEAVES[0], CENSUS_SIDE)
+            # A wide brush: points and strokes do not tell how large their regions are.
+            marks.append(site.example.labels.raster(Window(y, x, y + side, x + side), site.scale, 2 * LEAVES[0]))
+        area = sum(site.window.area for site in self.sites)
+        for leaf in LEAVES[:-1]:
+            counts = np.concatenate([_count_by_leaf(square, leaf, self.label.max() + 1) for square in marks])
+            labelled = counts.sum(1)
+            # Below 4 px, purity follows noise in a mask more than its regions.
+            pure = counts.max(1).sum() >= PURITY * labelled.sum() or leaf <= 4
+            if pure and labelled @ labelled >= FILL * leaf**2 * labelled.sum() and area >= ENOUGH_LEAVES * leaf**2:
+                return leaf
+        return LEAVES[-1]
+
+    def scattered(self, count: int, side: int, align: int, balance: float, rng: np.random.Generator) -> list[Place]:
+        """Windows around random labelled spots. With `balance` 1 classes are drawn equally often, with 0 by area."""
+        chances = self.pixels / np.bincount(self.label, self.pixels)[self.label] ** balance
+        # Evenly spaced draws, so that no image or class is left out by luck.
+        order = np.lexsort((self.owner, self.label))
+        edges = np.cumsum(chances[order])
+        squares = order[np.searchsorted(edges, (np.arange(count) + rng.random()) / count * edges[-1])]
+        places = []
+        for square in rng.permutation(squares):
+            site, extent = self.sites[self.owner[square]], self.side[square]
+            slack = max(side - extent, 0)
+            start = self.corner[square] + rng.uniform(-slack, max(extent - side, 0), 2)
+            y, x = (np.clip(start, 0, np.maximum(np.array(site.window.shape) - side, 0)) // align * align).astype(int)
+            places.append((site, Window(int(y), int(x), int(y) + side, int(x) + side).clip(site.window)))
+        return places
+
+    def tiled(self, side: int, fold: int | None, area: int, rng: np.random.Generator) -> tuple[list[Place], float]:
+        """Random windows of a fixed grid, up to `area` pixels in all, and about how many are labels of the fold."""
+        amounts: dict[tuple[int, int, int], float] = {}
+        for number, site in enumerate(self.sites):
+            mine = np.flatnonzero(self.owner == number)
+            if fold is not None and len(mine) and site.block >= self.side[mine[0]]:
+                mine = mine[site.fold_at(*(self.corner[mine] + self.side[mine, None] / 2).astype(int).T) == fold]
+            for (y, x), extent, amount in zip(self.corner[mine], self.side[mine], self.pixels[mine], strict=True):
+                tiles = list(
+                    Window(int(y), int(x), int(y + extent), int(x + extent)).clip(site.window).tiles(side, side)
+                )
+                for row, column in tiles:
+                    amounts[number, row, column] = amounts.get((number, row, column), 0) + amount / len(tiles)
+        keys, places, pixels = list(amounts), [], 0.0
+        for position in rng.permutation(len(keys))[:400]:
+            number, row, column = keys[position]
+            places.append((self.sites[number], Window.tile(row, column, side, side).clip(self.sites[number].window)))
+            pixels, area = pixels + amounts[keys[position]], area - places[-1][1].area
+            if area <= 0:
+                break
+        return places, pixels
+
+
+def _count_by_leaf(marks: np.ndarray, leaf: int, classes: int) -> np.ndarray:
+    across = len(marks) // leaf
+    places = np.arange(len(marks)) // leaf
+    keys = (places[:, None] * across + places) * (classes + 1) + marks
+    return np.bincount(keys.ravel(), minlength=across**2 * (classes + 1)).reshape(-1, classes + 1)[:, 1:]
