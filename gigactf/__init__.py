@@ -7,9 +7,12 @@ from gigactf.errors import ClusterError, GigactfError, ImageError, LabelError, M
 from gigactf.version import __version__
 
 if TYPE_CHECKING:
+    from gigactf.api.exporting import export_result, measure
     from gigactf.api.model import Model, load_model
     from gigactf.api.opening import open_image, open_result
+    from gigactf.api.tiles import TileClassifier, load_tile_model, train_tiles
     from gigactf.api.training import train
+    from gigactf.api.viewing import view
     from gigactf.index.histogram import IntegralHistogram
     from gigactf.parts.extractor import PartsExtractor
 
@@ -17,10 +20,16 @@ _HOMES = {
     "IntegralHistogram": "index.histogram",
     "Model": "api.model",
     "PartsExtractor": "parts.extractor",
+    "TileClassifier": "api.tiles",
+    "export_result": "api.exporting",
     "load_model": "api.model",
+    "load_tile_model": "api.tiles",
+    "measure": "api.exporting",
     "open_image": "api.opening",
     "open_result": "api.opening",
     "train": "api.training",
+    "train_tiles": "api.tiles",
+    "view": "api.viewing",
 }
 
 __all__ = [
@@ -33,11 +42,17 @@ __all__ = [
     "ModelError",
     "PartsExtractor",
     "StoreError",
+    "TileClassifier",
     "__version__",
+    "export_result",
     "load_model",
+    "load_tile_model",
+    "measure",
     "open_image",
     "open_result",
     "train",
+    "train_tiles",
+    "view",
 ]
 
 

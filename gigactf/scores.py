@@ -18,7 +18,7 @@ def scores(confusion: np.ndarray, classes: Sequence[LabelClass]) -> dict[str, An
     right, true = np.diag(confusion), confusion.sum(1)
     given = confusion.sum(0)[: len(classes)]
 
-    def percent(part: float, whole: float) -> float | None:
+    def percent(part: Any, whole: Any) -> float | None:
         return round(100 * float(part / whole), 2) if whole else None
 
     union = true + given - right

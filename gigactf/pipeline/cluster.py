@@ -47,7 +47,7 @@ class ClusterExecutor(Executor):
         # A task's result, unlike scattered data, is computed again if its worker dies.
         common = self.client.submit(_identity, shared, pure=False)
         outcomes: list[Any] = [None] * len(jobs)
-        numbers: dict[str, int] = {}
+        numbers: dict[Any, int] = {}
         running = distributed.as_completed()
         limit = TASKS_PER_THREAD * max(sum(self.client.nthreads().values()), 1)
 

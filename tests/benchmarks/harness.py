@@ -1,0 +1,90 @@
+"""What the benchmarks share: the standard workloads, and whole-process timing."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+# The arguments of make_collage.py.
+COLLAGES = {
+    "slide-train": ("lung", "train", 32768),
+    "slide-train-flat": ("lung", "train", 32768, "--flat"),
+    "slide": ("lung", "test", 100000, "--seed", 1),
+    "slide1g": ("lung", "test", 32768, "--seed", 2),
+    "mosaic-train": ("aerial", "train", 16384),
+    "mosaic": ("aerial", "test", 50000, "--seed", 1, "--flat"),
+}
+GIGACTF = (sys.executable, "-m", "gigactf")
+
+
+@dataclass
+class Timing:
+    seconds: float
+    peak_mb: int
+    output: str
+
+    def figures(self):
+        return {"seconds": self.seconds, "peak_mb": self.peak_mb}
+
+
+def timed(*command):
+    """Run a process to its end."""
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen([str(part) for part in command], stdout=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        output.seek(0)
+        return Timing(round(seconds, 2), usage.ru_maxrss // 1024, output.read())
+
+
+class Bench:
+    """`kit` holds `data` and `tools`. Collages are kept in `work` between runs; all else is made anew in `scratch`."""
+
+    def __init__(self, kit, work):
+        self.data, self.tools, self.work = Path(kit) / "data", Path(kit) / "tools", Path(work)
+        self.work.mkdir(parents=True, exist_ok=True)
+        self.scratch = Path(tempfile.mkdtemp(dir=self.work))
+        self.trainings = {}
+
+    def gigactf(self, *arguments):
+        return timed(*GIGACTF, *arguments)
+
+    def tool(self, name, *arguments):
+        return timed(sys.executable, self.tools / f"{name}.py", *arguments).output
+
+    def collage(self, name):
+        """The image's path. Its truth is beside it, as NAME.labels.tif."""
+        if not (self.work / f"{name}.foci.json").exists():
+            dataset, split, *rest = COLLAGES[name]
+            self.tool("make_collage", dataset, split, self.work / name, *rest)
+        return self.work / f"{name}.tif"
+
+    def model(self, name, *options):
+        """The path of a model trained on a collage, or on the training split of "aerial" or "lung"."""
+        path = self.scratch / "".join(map(str, (name, *options, ".model")))
+        if path not in self.trainings:
+            if name in COLLAGES:
+                inputs = self.collage(name), self.work / f"{name}.labels.tif"
+            else:
+                inputs = self.data / name / "train" / "images", self.data / name / "train" / "labels"
+            self.trainings[path] = self.gigactf("train", *inputs, "-o", path, *options)
+        return path
+
+    def fresh(self, name):
+        """A path with nothing there."""
+        shutil.rmtree(self.scratch / name, ignore_errors=True)
+        return self.scratch / name
+
+    def floor(self, image):
+        return float(self.tool("decode_floor", image))
+
+    def score(self, out, truth):
+        return json.loads(self.tool("score", out, truth))
