@@ -10,7 +10,7 @@ import click
 from gigactf.errors import GigactfError
 from gigactf.version import __version__
 
-COMMANDS = ("info", "train", "label", "index", "evaluate", "export", "measure", "view", "tiles")
+COMMANDS = ("demo", "info", "train", "label", "index", "evaluate", "export", "measure", "view", "tiles")
 
 
 class Commands(click.Group):

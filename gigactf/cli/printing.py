@@ -24,6 +24,29 @@ def scores(found: dict[str, Any], unit: str) -> None:
     table(("True \\ given", *names), [(name, *row) for name, row in zip(names, found["confusion"], strict=True)])
 
 
+def model(trained: Any) -> None:
+    """The classes found, and the validation scores."""
+    from gigactf.sources import format_length
+
+    training, found = trained.training, trained.training["validation"]
+    notes(training["notes"])
+    rows = [
+        (str(c["id"]), c["class"], training["labelled_pixels"][str(c["id"])], c["precision"], c["recall"], c["iou"])
+        for c in found["classes"]
+    ]
+    table(("Id", "Class", "Labelled pixels", "Precision", "Recall", "IoU"), rows, left=2)
+    scores = f"accuracy {found['accuracy']:.1f}%, mean IoU {found['miou']:.1f}"
+    if found["held_out"]:
+        by_fold = f" (by fold: {', '.join(f'{value:.1f}' for value in found['folds'])})" * (len(found["folds"]) > 1)
+        click.echo(f"Validation on held-out {found['held_out']}: {scores}{by_fold}.")
+    else:
+        click.echo(f"Too few regions to hold any out for validation; on the training labels: {scores}.")
+    size = f" of {format_length(trained.intake.pixel_size)}" if trained.intake.pixel_size else ""
+    click.echo(
+        f"Leaves are {trained.tree.leaf} px{size}, and inference starts at {trained.tree.side(trained.tree.top)} px."
+    )
+
+
 def notes(texts: Iterable[str]) -> None:
     for text in texts:
         click.echo(f"Note: {text}", err=True)

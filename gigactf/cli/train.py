@@ -45,25 +45,5 @@ def train(images: str, labels: str | None, output: str, **settings: Any) -> None
     archive.check_target(output)
     model = gigactf.train(images, labels, **settings)
     model.save(output)
-    describe(model)
+    printing.model(model)
     click.echo(f"Saved {storage.public(output)} after {time.perf_counter() - started:.1f} s.")
-
-
-def describe(model: Any) -> None:
-    from gigactf.sources import format_length
-
-    training, found = model.training, model.training["validation"]
-    printing.notes(training["notes"])
-    rows = [
-        (str(c["id"]), c["class"], training["labelled_pixels"][str(c["id"])], c["precision"], c["recall"], c["iou"])
-        for c in found["classes"]
-    ]
-    printing.table(("Id", "Class", "Labelled pixels", "Precision", "Recall", "IoU"), rows, left=2)
-    scores = f"accuracy {found['accuracy']:.1f}%, mean IoU {found['miou']:.1f}"
-    if found["held_out"]:
-        by_fold = f" (by fold: {', '.join(f'{value:.1f}' for value in found['folds'])})" * (len(found["folds"]) > 1)
-        click.echo(f"Validation on held-out {found['held_out']}: {scores}{by_fold}.")
-    else:
-        click.echo(f"Too few regions to hold any out for validation; on the training labels: {scores}.")
-    size = f" of {format_length(model.intake.pixel_size)}" if model.intake.pixel_size else ""
-    click.echo(f"Leaves are {model.tree.leaf} px{size}, and inference starts at {model.tree.side(model.tree.top)} px.")
