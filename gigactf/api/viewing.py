@@ -1,0 +1,34 @@
+"""gigactf.view"""
+
+from __future__ import annotations
+
+import threading
+import webbrowser
+from typing import Any
+
+from gigactf.results.result import Result
+from gigactf.storage import PathLike
+from gigactf.viewer.catalogue import gather
+from gigactf.viewer.originals import assign, given_image
+from gigactf.viewer.routes import Routes
+from gigactf.viewer.scene import Scene
+from gigactf.viewer.server import Viewer
+
+
+def view(
+    out: PathLike | Result, *more: PathLike | Result, image: Any = None, port: int = 0, browser: bool = True
+) -> Viewer:
+    """Serve results over their images on loopback, and return at once a handle with `url` and `close()`.
+
+    `out` is a folder of results, one OUT/STEM, or a `Result`. Results of the same image in `more` become layers of its
+    view. `image` says where the image is now: a file, an array, or a folder whose files are named as the results are.
+    `port` 0 takes any free port. With `browser`, the page opens in the default browser.
+    """
+    images, failures = gather([folder.path if isinstance(folder, Result) else folder for folder in (out, *more)])
+    given = assign(image, images) if image is not None and images else {}
+    if len(given) == 1:  # refuse a wrong file now; those of a cohort are checked as they are looked at
+        given = {n: given_image(found, images[n][0]) for n, found in given.items()}
+    viewer = Viewer(Routes([Scene(layers, given.get(n)) for n, layers in enumerate(images)], failures), port)
+    if browser:  # some browsers return only when they are closed
+        threading.Thread(target=webbrowser.open, args=(viewer.url,), daemon=True).start()
+    return viewer

@@ -1,0 +1,25 @@
+"""gigactf view"""
+
+import contextlib
+from typing import Any
+
+import click
+
+
+@click.command()
+@click.argument("folders", metavar="OUT [MORE]...", nargs=-1, required=True)
+@click.option("--image", metavar="PATH", help="Where the image is now, or a folder of the images, if they have moved.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: any free port]")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+def view(folders: tuple[str, ...], no_browser: bool, **settings: Any) -> None:
+    """Look at results over their images, in a browser.
+
+    OUT is a folder of results, or one OUT/STEM. Results of the same image in further folders become layers of its
+    view. Only this machine can reach the page, and it needs no network.
+    """
+    import gigactf
+
+    with contextlib.suppress(KeyboardInterrupt), gigactf.view(*folders, browser=not no_browser, **settings) as viewer:
+        click.echo(viewer.url)
+        click.echo("Press Ctrl-C to stop.", err=True)
+        viewer.wait()

@@ -1,0 +1,1 @@
+"""A deep-zoom page of results over their images, served on loopback."""

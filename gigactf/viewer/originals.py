@@ -1,0 +1,64 @@
+"""Find the image that a result was made from."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from gigactf import storage
+from gigactf.errors import GigactfError, ImageError
+from gigactf.sources import Source, find_images, open_image, stem_of
+from gigactf.sources.paths import is_dicom_folder, is_zarr
+from gigactf.viewer.catalogue import Layer
+
+
+def recorded_image(layers: Sequence[Layer]) -> tuple[Source | None, str | None]:
+    """The image from where it was labelled, if it is still the same, and what the user should know."""
+    sources, problems = [], {}
+    for layer in layers:
+        try:
+            sources.append(_unchanged(layer))
+        except GigactfError as error:
+            problems[layer] = str(error).rstrip(".")
+    if not sources:
+        return None, f"{problems[layers[0]]}. The labels are shown alone; to see the image, add --image PATH."
+    present = {layer.image_fingerprint for layer in layers if layer not in problems}
+    stale = ", ".join(layer.folder for layer in problems if layer.image_fingerprint not in present)
+    return sources[0], f"The image has changed since the result in {stale} was made; label it again." if stale else None
+
+
+def assign(image: Any, images: Sequence[Sequence[Layer]]) -> dict[int, Any]:
+    """What the user named as the image, by position in `images`. A folder's files go to results by their stems."""
+    if not isinstance(image, str | os.PathLike):
+        if len(images) > 1:
+            raise ImageError("an array is one image, and there are results of several; name one OUT/STEM")
+        return {0: image}
+    path = storage.locate(image)
+    plain_folder = storage.is_folder(path) and not (is_zarr(path) or is_dicom_folder(path))
+    paths = {stem_of(file): file for file in (find_images(path) if plain_folder else [path])}
+    found = {n: paths[layer.stem] for n, layers in enumerate(images) for layer in layers if layer.stem in paths}
+    if not found and len(images) > 1:
+        raise ImageError(
+            f"{storage.public(path)}: no image there has the name of a result; view one OUT/STEM, and name its image"
+        )
+    return found or {0: path}  # a renamed file, or the folder of a mosaic
+
+
+def given_image(image: Any, layer: Layer) -> Source:
+    """A copy has another fingerprint, so the user's word is taken if the size is right."""
+    if isinstance(image, str):
+        source = open_image(**(layer.result.summary["source"] or {}) | {"image": image, "mosaic": True})
+    else:
+        source = open_image(image)
+    if source.shape != layer.result.image_shape:
+        found, wanted = (f"{width} x {height}" for height, width in (source.shape, layer.result.image_shape))
+        raise ImageError(f"{source.name}: it has {found} pixels, not {wanted}; name the image that was labelled")
+    return source
+
+
+def _unchanged(layer: Layer) -> Source:
+    source = layer.result.open_image()
+    if source.shape != layer.result.image_shape or layer.image_fingerprint not in (None, source.fingerprint()):
+        raise ImageError(f"{source.name}: it has changed, or been copied, since it was labelled")
+    return source
