@@ -1,0 +1,31 @@
+"""gigactf measure"""
+
+from typing import Any
+
+import click
+
+from gigactf.cli import options, printing
+
+
+@click.command()
+@click.argument("result", metavar="OUT/STEM")
+@click.argument("regions", required=False)
+@options.output("FILE.csv", "The table to write.")
+@click.option("--name-field", metavar="NAME", help="The attribute that names a region.  [default: its name or class]")
+@click.option("--min-area", metavar="AREA", help="Count no smaller object: 500px, 100um2, 0.5ha. Areas do not change.")
+@click.option("--each-object", is_flag=True, help="A row for each object, instead of each class.")
+@click.option("--overwrite", is_flag=True, help="Replace a file that is not an earlier table of this command.")
+def measure(result: str, regions: str | None, output: str, **settings: Any) -> None:
+    """Measure class areas, and count objects.
+
+    REGIONS is a file of outlines from QuPath, ASAP, ImageScope, HALO or a GIS. Without it, the whole image is measured.
+    """
+    import warnings
+
+    import gigactf
+    from gigactf import storage
+
+    with warnings.catch_warnings(record=True) as caught:
+        rows = gigactf.measure(result, regions, output, **settings)
+    printing.notes(str(warning.message) for warning in caught)
+    click.echo(f"Saved {storage.public(output)}: {len(rows):,} row{'s' * (len(rows) != 1)}.")

@@ -1,0 +1,1 @@
+"""Results out: shapes and rasters for other tools, and measurements."""

@@ -1,0 +1,62 @@
+"""Shapes with the attributes that QuPath or a GIS shows, in the coordinates that it expects."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+
+from gigactf.annotations.coordinates import pixels_to_map
+from gigactf.annotations.drawing import repair
+from gigactf.export.grids import LabelGrid
+from gigactf.export.objects import Objects
+from gigactf.export.polygons import outlines, to_pixels
+from gigactf.grid import Window
+from gigactf.results.result import Result
+
+CURVE = 32  # labels between vertices, where control points bend straight lines
+
+
+class Layer(NamedTuple):
+    name: str
+    fields: dict[str, type]  # for a GIS
+    batches: Iterator[tuple[np.ndarray, list[dict[str, Any]]]]  # polygons, and the attributes of each
+
+
+def class_layer(result: Result, objects: Objects, tolerance: float, qupath: bool) -> Layer:
+    """A polygon for each object."""
+    classes = {c.id: c for c in result.classes}
+
+    def attributes(number: int, pixels: float) -> dict[str, Any]:
+        label = classes[objects.ids[number]]
+        if qupath:
+            return {"objectType": "annotation", "classification": {"name": label.name, "color": label.colour}}
+        metres = float(f"{objects.metres[number] * pixels / objects.pixels[number]:.10g}")
+        return {"class": label.name, "class_id": label.id, "area_m2": metres if result.pixel_size else None}
+
+    batches = (
+        (_place(result, polygons, qupath), list(map(attributes, numbers, shapely.area(polygons))))
+        for numbers, polygons in outlines(objects, tolerance)
+    )
+    return Layer("labels", {"class": object, "class_id": np.int32, "area_m2": float}, batches)
+
+
+def uncertain_layer(result: Result, grid: LabelGrid, squares: Sequence[tuple[Window, float]], qupath: bool) -> Layer:
+    """Squares with no class, and no name either: a name would be read as the class."""
+    corners = to_pixels(grid, np.reshape([(w.x0, w.y0, w.x1, w.y1) for w, _ in squares], (-1, 2)))
+    facts = [{"rank": rank, "confidence": round(percent, 1)} for rank, (_, percent) in enumerate(squares, 1)]
+    rows = [{"objectType": "annotation", "measurements": f} if qupath else {"class": "", **f} for f in facts]
+    polygons = _place(result, shapely.box(*corners.reshape(-1, 4).T), qupath)
+    return Layer("uncertain", {"class": object, "rank": np.int32, "confidence": float}, iter([(polygons, rows)]))
+
+
+def _place(result: Result, polygons: np.ndarray, qupath: bool) -> np.ndarray:
+    if qupath:
+        placed = shapely.transform(polygons, lambda points: points - result.origin[::-1])
+    elif result.geo is None:
+        placed = shapely.transform(polygons, lambda points: points * (1, -1))  # as QGIS lays out a plain image
+    else:
+        if result.geo.transform is None:
+            polygons = shapely.segmentize(polygons, CURVE * result.label_scale)
+        placed = shapely.transform(polygons, pixels_to_map(result.geo))
+    return shapely.orient_polygons(repair(placed))

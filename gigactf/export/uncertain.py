@@ -1,0 +1,58 @@
+"""Choose the squares that are most worth annotating next."""
+
+import math
+
+import numpy as np
+
+from gigactf.export.grids import LabelGrid, band_rows
+from gigactf.grid import Window, ceil_div
+from gigactf.results.result import Result
+
+SIDE = 16  # labels: enough to see what is there, and quick to outline
+
+
+def default_side(shape: tuple[int, int]) -> int:
+    return min(SIDE, max(min(shape) // 8, 1))
+
+
+def most_uncertain(result: Result, grid: LabelGrid, count: int, side: int) -> list[tuple[Window, float]]:
+    """Up to `count` squares of `side` labels, each with its mean confidence, and none of them without doubt.
+
+    Squares are taken by the number of wrong labels to be expected in them. As neighbours tend to share one mistake,
+    each bars those around it, over a distance that shrinks only when no other square is left.
+    """
+    doubt, labelled = _doubt(result, grid, side)
+    order = np.argsort(-doubt, axis=None, kind="stable")[: np.count_nonzero(doubt)]
+    reach = max(round(math.sqrt(len(order) / count) / 3), 1)
+    chosen: list[tuple[int, int]] = []
+    for distance in (reach >> halvings for halvings in range(reach.bit_length() + 1)):
+        barred = np.zeros(doubt.shape, bool)
+        for place in chosen:
+            barred[_around(*place, distance)] = True
+        for index in order:
+            if len(chosen) == count:
+                break
+            place = divmod(int(index), doubt.shape[1])
+            if not barred[place]:
+                chosen.append(place)
+                barred[_around(*place, distance)] = True
+    return [
+        (Window.tile(*place, side, side).clip(Window.of(grid.shape)), 100 - float(doubt[place] / labelled[place]))
+        for place in chosen
+    ]
+
+
+def _around(row: int, column: int, distance: int) -> tuple[slice, slice]:
+    return Window(max(row - distance, 0), max(column - distance, 0), row + distance + 1, column + distance + 1).slices
+
+
+def _doubt(result: Result, grid: LabelGrid, side: int) -> np.ndarray:
+    """For each square: the sum over its labels of 100 less their confidence, and their number."""
+    sums = np.zeros((2, *Window.of(grid.shape).reduced(side).shape), np.float32)
+    for band in Window.of(grid.shape).split(ceil_div(band_rows(grid.shape[1]), side) * side, grid.shape[1]):
+        valid = grid.read(band) != grid.nodata
+        rows, columns = (np.arange(0, length, side) for length in band.shape)
+        for total, values in zip(sums, ((100 - result.read(band, "confidence")) * valid, valid), strict=True):
+            across = np.add.reduceat(values, columns, axis=1, dtype=np.int64)
+            total[band.reduced(side).slices] = np.add.reduceat(across, rows)
+    return sums

@@ -1,0 +1,68 @@
+"""Write a layer as GeoJSON or as a GeoPackage. Each function returns the number of shapes."""
+
+import gzip
+import json
+import warnings
+from typing import Any
+
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from gigactf import storage
+from gigactf.export.features import Layer
+from gigactf.export.targets import MARK
+
+
+def write_geojson(path: str, layer: Layer, crs: str | None) -> int:
+    head: dict[str, Any] = {"type": "FeatureCollection", "generator": MARK}
+    if crs:
+        head["crs"] = {"type": "name", "properties": {"name": _crs_name(crs)}}
+    count = 0
+    with storage.replacing(path) as scratch, open(scratch, "wb") as plain:
+        zipped = path.lower().endswith(".gz")
+        with gzip.GzipFile(storage.name_of(path), "wb", 4, plain, mtime=0) if zipped else plain as file:
+            file.write(f'{json.dumps(head)[:-1]}, "features": ['.encode())
+            for polygons, rows in layer.batches:
+                for geometry, row in zip(shapely.to_geojson(polygons), rows, strict=True):
+                    feature = f'{{"type":"Feature","properties":{json.dumps(row)},"geometry":{geometry}}}'
+                    file.write(f"{',' * bool(count)}\n{feature}".encode())
+                    count += 1
+            file.write(b"\n]}\n")
+    return count
+
+
+def _crs_name(wkt: str) -> str:
+    authority = CRS(wkt).to_authority(min_confidence=100)
+    if authority == ("EPSG", "4326"):  # which has latitude first
+        return "urn:ogc:def:crs:OGC:1.3:CRS84"
+    return "urn:ogc:def:crs:{}::{}".format(*authority) if authority else wkt
+
+
+def write_geopackage(path: str, layer: Layer, crs: str | None) -> int:
+    import pyogrio  # it loads a GDAL of its own
+
+    def write(polygons: np.ndarray, rows: list[dict[str, Any]], **options: Any) -> int:
+        columns = [np.array([row[field] for row in rows], kind) for field, kind in layer.fields.items()]
+        try:
+            pyogrio.raw.write(
+                scratch,
+                shapely.to_wkb(polygons),
+                columns,
+                list(layer.fields),
+                layer=layer.name,
+                driver="GPKG",
+                geometry_type="MultiPolygon",
+                promote_to_multi=True,
+                crs=crs,
+                **options,
+            )
+        except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+            raise OSError(str(error).replace(scratch, path)) from None
+        return len(rows)
+
+    with storage.replacing(path) as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "'crs' was not provided")
+        # Older QGIS warns of version 1.4.
+        write(np.empty(0, object), [], dataset_options={"VERSION": "1.2"}, layer_options={"DESCRIPTION": MARK})
+        return sum(write(polygons, rows, append=True) for polygons, rows in layer.batches)
