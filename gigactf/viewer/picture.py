@@ -55,7 +55,7 @@ class Picture:
         if preview is None or self.source.info.dtype == np.uint8:
             return preview
         # It was stretched to the model's range, and the tiles are stretched to the image's own.
-        pixels = Pixels(preview.rgb.astype(np.float32), preview.rgb.any(2))
+        pixels = Pixels(preview.rgb.astype(np.float32), preview.rgb.max(2) > 0)
         return preview._replace(rgb=to_bytes(pixels, _fit_tone([pixels])).data) if preview.rgb.any() else preview
 
     def _read(self, window: Window, zoom: int) -> Image.Image:
@@ -70,7 +70,7 @@ class Picture:
         box = left, top, right, bottom
         rgb = np.asarray(Image.fromarray(preview.rgb).resize(window.shape[::-1], Image.Resampling.BILINEAR, box))
         gaps = self.source.info.nodata is not None or not preview.whole
-        return _rgba(rgb, rgb.any(2) | (not gaps))
+        return _rgba(rgb, (rgb.max(2) > 0) | (not gaps))
 
 
 def _rgba(rgb: np.ndarray, valid: np.ndarray) -> Image.Image:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Sequence
 from typing import Any
 
 from gigactf.errors import GigactfError
 from gigactf.results.report import UNFAMILIAR, format_area, model_name
+from gigactf.results.result import Result
 from gigactf.viewer.catalogue import Layer
 from gigactf.viewer.originals import given_image, recorded_image
 from gigactf.viewer.picture import Picture
@@ -33,7 +35,8 @@ class Scene:
                         if self._image is None
                         else (given_image(self._image, self.layers[0]), None)
                     )
-                    self._opened = source and Picture(source, [layer.result for layer in self.layers]), note
+                    results = [layer.result for layer in self.layers]
+                    self._opened = None if source is None else Picture(source, results), note
                 except GigactfError as error:
                     self._opened = None, str(error)
             return self._opened
@@ -53,11 +56,23 @@ class Scene:
             "height": self.shape[0],
             "width": self.shape[1],
             "pixelSize": self.layers[0].result.pixel_size,
+            "pixelWidth": _pixel_width(self.layers[0].result),
             "hasPicture": picture is not None,
             "note": note,
             "smallestBox": SMALLEST_BOX,
             "layers": [_describe(layer) for layer in self.layers],
         }
+
+
+def _pixel_width(result: Result) -> float | None:
+    """Metres from left to right, for the scale bar. `pixel_size` is the side of a square of the same area."""
+    if result.pixel_size is None or result.geo is None or result.geo.transform is None:
+        return result.pixel_size
+    a, b, _, d, e, f = result.geo.transform
+    height, width = result.image_shape
+    in_degrees = (result.geo.crs or "").startswith("GEOG")
+    eastward = math.cos(math.radians(d * width / 2 + e * height / 2 + f)) if in_degrees else 1
+    return result.pixel_size * math.sqrt(math.hypot(a * eastward, d) / math.hypot(b * eastward, e))
 
 
 def _describe(layer: Layer) -> dict[str, Any]:

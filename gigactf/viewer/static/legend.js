@@ -54,6 +54,7 @@ function restyle(stage) {
   byId("boxes-name").textContent = tree ? "Boxes where inference stopped" : "Tile borders";
   hintAtBoxes(stage);
   byId("ramp").hidden = !RAMPS[style.mode];
+  byId("map").classList.toggle("grey", !byId("ramp").hidden && style.opacity > 0 && stage.shown().length > 0);
   if (byId("ramp").hidden) return;
   const stopped = (height) => length(tree.nodeSide(height), stage.scene.pixelSize);
   const ends = style.mode === "depth" ? [`Early: ${stopped(tree.result.top)}`, `Leaf: ${stopped(0)}`] : ["1%", "100%"];

@@ -1,6 +1,6 @@
 // A result as a layer of the map. Its tiles arrive as four planes of numbers, and are coloured here.
 
-const SIDE = 256;
+export const SIDE = 256;
 const AREA = SIDE * SIDE;
 
 export const RAMPS = {

@@ -57,7 +57,8 @@ async function showImage(button, n, [zoom, x, y] = []) {
 
 function remember() {
   const { lat, lng } = stage.map.getCenter();
-  history.replaceState(null, "", `#${[stage.number, +stage.map.getZoom().toFixed(3), ...[lng, lat].map(Math.round)].join("/")}`);
+  const place = [stage.number, +stage.map.getZoom().toFixed(3), Math.round(lng), Math.round(lat)];
+  history.replaceState(null, "", `#${place.join("/")}`);
 }
 
 async function start() {

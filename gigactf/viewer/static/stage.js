@@ -1,6 +1,6 @@
 // The map: one image, its overlays, the scale bar and what is under the cursor.
 
-import { Overlay, request } from "./overlay.js";
+import { Overlay, SIDE, request } from "./overlay.js";
 import { byId, count, element, length, named, span, swatch } from "./text.js";
 
 // A point's latitude is its row in the image, and its longitude its column.
@@ -20,7 +20,8 @@ export class Stage {
     );
     this.layers = [...this.overlays];
     if (scene.hasPicture) {
-      this.layers.push(L.tileLayer(`${address}/picture/{z}/{y}/{x}`, { ...tiling, maxNativeZoom: 0 }).addTo(this.map));
+      const options = { ...tiling, maxNativeZoom: 0, className: "picture" };
+      this.layers.push(L.tileLayer(`${address}/picture/{z}/{y}/{x}`, options).addTo(this.map));
     }
     for (const layer of this.layers) {
       layer.on("loading load remove", () => this.showProgress());
@@ -53,8 +54,10 @@ export class Stage {
 
   // Zooming by hand snaps to whole steps, where tiles are sharpest.
   go(centre, zoom) {
+    const step = Math.round(zoom);
+    const side = Math.round(SIDE * 2 ** (zoom - step)); // tiles of a whole number of pixels leave no seams
     this.map.options.zoomSnap = 0;
-    this.map.setView(centre, zoom, { animate: false });
+    this.map.setView(centre, step + Math.log2(side / SIDE), { animate: false });
     this.map.options.zoomSnap = 1;
   }
 
@@ -68,13 +71,13 @@ export class Stage {
   }
 
   showScale() {
-    const unit = this.scene.pixelSize ?? 1;
+    const unit = this.scene.pixelWidth ?? 1;
     const perScreenPixel = unit / 2 ** this.map.getZoom();
     const longest = LONGEST_BAR * perScreenPixel;
     const power = 10 ** Math.floor(Math.log10(longest));
     const round = power * ([5, 2].find((step) => step * power <= longest) ?? 1);
     byId("scale-bar").style.width = `${round / perScreenPixel}px`;
-    byId("scale-text").textContent = length(round / unit, this.scene.pixelSize);
+    byId("scale-text").textContent = length(round / unit, this.scene.pixelWidth);
   }
 
   showCursor(point) {

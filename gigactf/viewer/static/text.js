@@ -26,11 +26,12 @@ export function share(fraction) {
   return fraction > 0 && fraction < 0.0005 ? "<0.1%" : `${(100 * fraction).toFixed(1)}%`;
 }
 
-const UNITS = [[1e3, "km"], [1, "m"], [1e-2, "cm"], [1e-3, "mm"], [1e-6, "µm"], [1e-9, "nm"]];
+// Each unit in metres, its name, and the length from which it is used.
+const UNITS = [[1e3, "km", 1e3], [1, "m", 0.1], [1e-3, "mm", 1e-3], [1e-6, "µm", 0]];
 
 // A length of so many image pixels: in metres if their size is known.
 export function length(pixels, pixelSize) {
   const value = pixels * (pixelSize ?? 1);
-  const [size, unit] = pixelSize ? (UNITS.find(([size]) => value >= size * 0.9995) ?? UNITS.at(-1)) : [1, "px"];
+  const [size, unit] = pixelSize ? UNITS.find(([, , from]) => value >= from * 0.9995) : [1, "px"];
   return `${(value / size).toLocaleString("en", { maximumSignificantDigits: 3 })} ${unit}`;
 }

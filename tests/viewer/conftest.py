@@ -1,0 +1,36 @@
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+import gigactf
+from gigactf.smemm.trust import Trust
+from tests.scenes import scene, write_slide
+from tests.viewer.samples import IDS, NAMES
+
+
+@pytest.fixture(scope="session")
+def coarse_model():
+    """Its ids pass 255, and on a slide of 0.5 um a label is 20.8 pixels wide."""
+    image, labels = scene((640, 640))
+    return gigactf.train(image, IDS[labels], classes=NAMES, leaf=16, pixel_size="0.65um")
+
+
+@pytest.fixture
+def cohort(coarse_model, tmp_path, monkeypatch):
+    """The results of an ordinary image, of one that is all unfamiliar, and of one that cannot be read."""
+    image, out = scene((300, 400))[0], tmp_path / "out"
+    (tmp_path / "a&amp;broken.tif").write_bytes(b"II*\0")
+    write_slide(tmp_path / "plain.tif", image)
+    coarse_model.label_all(tmp_path, out)
+    with monkeypatch.context() as patch:
+        patch.setattr(Trust, "familiar", lambda self, features, *_: np.zeros(len(features), bool))
+        coarse_model.label_all(write_slide(tmp_path / "strange.tif", image[::-1]), out)
+    return out
+
+
+@pytest.fixture
+def serve():
+    """`gigactf.view`, closed when the test ends."""
+    with ExitStack() as stack:
+        yield lambda *folders, **options: stack.enter_context(gigactf.view(*folders, browser=False, **options))

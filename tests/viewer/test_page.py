@@ -1,0 +1,154 @@
+import numpy as np
+import pytest
+
+from gigactf.grid import Window
+from tests.scenes import COLOURS, paint, scene, write_slide
+from tests.viewer.browser import CHROMIUM, chromium, screen, settle
+from tests.viewer.samples import NAMES, as_tile_result, write_sparse_slide
+
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
+
+PANEL, MAP = 330, (480, 640)  # the panel's width, and the map's rows and columns
+MIDDLE = np.s_[110:-90, 50:]  # free of buttons and labels
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser, serve):
+    """Open a viewer. Every test also checks that the page raised no error, and asked no one else for anything."""
+    page = browser.new_page(viewport={"width": PANEL + MAP[1], "height": MAP[0]})
+    requests, errors, urls = [], [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+
+    def visit(*folders, place=""):
+        urls.append(serve(*folders).url)
+        page.goto(urls[-1] + place)
+        settle(page)
+        return page
+
+    yield visit
+    page.close()
+    assert not errors
+    assert requests and all(url.startswith((*urls, "data:")) for url in requests)
+
+
+@pytest.fixture
+def result(coarse_model, tmp_path):
+    slide = write_slide(tmp_path / "slide.tif", scene((700, 900), seed=3)[0])
+    return coarse_model.label(slide).save(tmp_path / "out" / "slide")
+
+
+def coloured(pixels, colour):
+    return np.abs(pixels - colour).max(2) <= 1
+
+
+def test_overlay_lines_up_with_the_image_at_the_far_corner(visit, coarse_model, tmp_path):
+    shape, start = (66_601, 99_403), (65_536, 98_304)
+    truth = np.ones((shape[0] - start[0], shape[1] - start[1]), np.uint8)
+    truth[-200:, -250:] = 3
+    slide = write_sparse_slide(tmp_path / "large.tif", shape, paint(truth))
+    result = coarse_model.label(slide, region=(*start[::-1], *truth.shape[::-1])).save(tmp_path / "out" / "large")
+    page, tumour = visit(result, place=f"#0/0/{shape[1]}/{shape[0]}"), result.classes[2]
+    for zoom in (0, -2):
+        step, centre = 2**-zoom, (shape[0] - 121, shape[1] - 203)
+        page.goto(f"{page.url.partition('#')[0]}?{zoom}#0/{zoom}/{centre[1]}/{centre[0]}")
+        settle(page)
+        # Where each pixel of the screen lies in the slide.
+        y, x = (c + (np.arange(n) - n // 2 + 0.5) * step for c, n in zip(centre, MAP, strict=True))
+        inside = (y < shape[0])[:, None] & (x < shape[1])
+        square = inside & (y > shape[0] - 200)[:, None] & (x > shape[1] - 250)
+        near = np.ix_(np.abs(y - centre[0]) < 140, np.abs(x - centre[1]) < 240)
+
+        page.fill("#opacity", "0")
+        green = screen(page)[..., 1]
+        glass = (green > COLOURS[1, 1] - 20)[near]
+        assert (glass != (inside & ~square)[near]).sum() <= (0 if zoom == 0 else 2 * sum(glass.shape))
+
+        page.fill("#opacity", "100")
+        drawn = screen(page)
+        rows, columns = (
+            np.minimum(v / result.label_scale, n - 1).astype(int) for v, n in zip((y, x), result.shape, strict=True)
+        )
+        window = Window(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1)
+        ids, sure = (result.read(window, p)[rows - rows[0]][:, columns - columns[0]] for p in ("labels", "confidence"))
+        marked = coloured(drawn, tumour.colour)[near]
+        assert (marked != ((ids == tumour.id) & inside)[near])[sure[near] > 0].sum() <= (zoom != 0) * sum(marked.shape)
+        assert (marked & square[near]).sum() / (marked | square[near]).sum() > 0.75
+
+
+def test_toggles_change_what_is_drawn(visit, result):
+    page = visit(result, place="#0/0/450/350")
+    page.fill("#opacity", "0")
+    bare = screen(page)[MIDDLE]
+    page.fill("#opacity", "100")
+    full = screen(page)[MIDDLE]
+    areas = [coloured(full, c.colour) for c in result.classes]
+    assert all(area.any() for area in areas)
+
+    page.get_by_label("tumour").uncheck()
+    without = screen(page)[MIDDLE]
+    assert (without == bare)[areas[2]].all() and (without == full)[areas[0]].all()
+    page.get_by_label("tumour").check()
+
+    page.check("#boxes")
+    boxed = screen(page)[MIDDLE]
+    changed = (boxed != full).any(2)
+    assert 0.01 < changed.mean() < 0.3 and coloured(boxed, 0)[changed].any() and (boxed[changed].min(1) > 215).any()
+    page.uncheck("#boxes")
+
+    for mode in ("confidence", "depth"):
+        page.check(f"[value={mode}]")
+        drawn = screen(page)[MIDDLE]
+        assert page.is_visible("#ramp") and not any(coloured(drawn, c.colour).any() for c in result.classes)
+        assert len(np.unique(drawn.sum(2))) > 1
+
+
+def test_cursor_scale_and_legend_tell_the_truth(visit, result):
+    page = visit(result, place="#0/0/450/350")
+    names = {c.id: c.name for c in result.classes}
+    for y, x in ((200, 300), (350, 450), (480, 700)):
+        page.mouse.move(PANEL + MAP[1] // 2 + x - 450, MAP[0] // 2 + y - 350)
+        label = Window.tile(int((y + 0.5) / result.label_scale), int((x + 0.5) / result.label_scale), 1, 1)
+        percent = result.read(label, "confidence").item()
+        told = page.inner_text("#cursor").split("\n")
+        assert told[:2] == [names[result.read(label).item()], f"{percent}%" if percent else "unlike training"]
+        assert told[-1].split() == ["x", str(x), "y", str(y)]
+    assert page.inner_text("#scale-text") == "50 µm" and page.locator("#scale-bar").bounding_box()["width"] == 100
+    legend = page.inner_text("#layers")
+    assert NAMES[2] in legend and page.locator("#layers img").count() == 0
+    assert all(
+        f"{row['share']:.1%}" in legend and f"{row['area_m2'] * 1e6:.3g} mm²" in legend for row in result.areas()
+    )
+
+
+def test_tile_classes_are_a_layer(visit, result, tmp_path):
+    page = visit(result, as_tile_result(result, tmp_path / "tiles" / "slide"))
+    page.fill("#opacity", "100")
+    page.get_by_label("out", exact=True).uncheck()
+    assert not coloured(screen(page)[MIDDLE], result.classes[0].colour).any()
+    page.get_by_label("tiles", exact=True).check()
+    assert coloured(screen(page)[MIDDLE], result.classes[0].colour).any()
+    assert "Tiles of 64 px" in page.inner_text("#layers")
+
+
+def test_list_leads_to_unfamiliar_missing_and_failed_images(visit, cohort, tmp_path):
+    (tmp_path / "plain.tif").unlink()
+    page = visit(cohort)
+    assert page.locator("#images .name").all_inner_texts() == ["a&amp;broken", "strange", "plain"]
+    page.check("[value=confidence]")
+    page.fill("#opacity", "100")
+    hatched = screen(page)[200:280, 280:360]
+    assert page.inner_text("#name") == "strange" and np.ptp(hatched, 2).max() <= 1 and np.ptp(hatched) > 200
+
+    page.get_by_role("button", name="plain").click()
+    page.get_by_text("--image").wait_for()
+    assert np.ptp(screen(page)[200:280, 280:360], 2).max() > 50  # its labels, alone
+    page.get_by_role("button", name="broken").click()
+    assert "a&amp;broken.tif" in page.inner_text("#note") and page.is_hidden("#controls")
