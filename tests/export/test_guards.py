@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+
+import gigactf
+from tests.export.results import make_result, speckled
+from tests.scenes import refusal, run
+
+FILES = ["a.geojson", "a.geojson.gz", "a.gpkg", "a.tif", "a.ome.tif", "a.csv"]
+
+
+@pytest.fixture
+def result(tmp_path):
+    (tmp_path / "image.tif").write_text("pixels")
+    return make_result(tmp_path / "out" / "r", speckled((20, 20)), source={"image": str(tmp_path / "image.tif")})
+
+
+def command(result, path):
+    return "measure" if path.suffix == ".csv" else "export", result.path, "-o", path
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("a.shp", "names no format"),
+        ("a.geojson --confidence", "--confidence is for rasters"),
+        ("a.gpkg --image-grid", "--image-grid is for rasters"),
+        ("a.tif --simplify 3", "--simplify is for shapes"),
+        ("a.zarr --uncertain 3", "--uncertain is for shapes"),
+        ("a.gpkg --coordinates pixels", "is for GeoJSON"),
+        ("a.geojson --coordinates map", "needs a georeferenced image"),
+        ("a.geojson --uncertain 0", "1 or more"),
+        ("a.geojson --uncertain 2 --min-area 4", "does not go with"),
+        ("a.geojson --size 64", "both or neither"),
+        ("a.geojson --min-area 5um", "is not an area"),
+        ("a.geojson --min-area -5", "is not an area"),
+        ("a.geojson --min-area 1e999", "is not an area"),
+        ("a.geojson --simplify nan", "is not a length"),
+        ("a.tif --min-area 5um2", "has no pixel size"),
+        ("a.tif --class fat", "one of: glass, stroma, tumour"),
+        ("image.tif/a.tif", "the image"),
+        ("image.tif --overwrite", "the image"),
+        ("out/r/labels.tif --overwrite", "result's own"),
+        ("out/r/summary.json --overwrite", "result's own"),
+        ("out/r/labels.zarr --overwrite", "result's own"),
+        ("out/r/index.zarr/a.gpkg", "result's own"),
+    ],
+)
+def test_refusals_change_nothing(result, tmp_path, arguments, cause):
+    before, (name, *options) = contents(tmp_path), arguments.split()
+    assert cause in refusal("export", result.path, "-o", tmp_path / name, *options)
+    assert contents(tmp_path) == before
+
+
+def test_the_cohorts_table_and_links_to_the_image_are_kept(result, tmp_path):
+    assert "result's own" in refusal(*command(result, tmp_path / "out" / "areas.csv"), "--overwrite")
+    (tmp_path / "link.tif").hardlink_to(tmp_path / "image.tif")
+    assert "the image" in refusal(*command(result, tmp_path / "link.tif"), "--overwrite")
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_only_our_own_files_are_replaced_unasked(result, tmp_path, name):
+    path = tmp_path / name
+    path.write_text("a week of annotating")
+    assert "--overwrite" in refusal(*command(result, path))
+    assert path.read_text() == "a week of annotating"
+    run(*command(result, path), "--overwrite")
+    run(*command(result, path))
+
+
+def test_an_open_geopackage_is_kept(result, tmp_path):
+    run(*command(result, tmp_path / "a.gpkg"))
+    (tmp_path / "a.gpkg-wal").touch()
+    assert "open in another program" in refusal(*command(result, tmp_path / "a.gpkg"))
+
+
+def test_only_our_own_folders_are_replaced(result, tmp_path):
+    path = tmp_path / "a.zarr"
+    run(*command(result, path))
+    run(*command(result, path), "--confidence")
+    assert "image-label" not in (path / "zarr.json").read_text()
+    (path / "notes.txt").touch()
+    assert "did not export" in refusal(*command(result, path), "--overwrite")
+    assert "name a file" in refusal(*command(result, path.rename(tmp_path / "a.tif")), "--overwrite")
+
+
+@pytest.mark.parametrize("name", [*FILES, "a.zarr"])
+def test_a_failure_leaves_the_earlier_output(result, tmp_path, name):
+    run(*command(result, tmp_path / name))
+    (tmp_path / "out" / "r" / "labels.zarr" / "c.0.0").unlink()
+    before = contents(tmp_path)
+    assert "c.0.0 is missing" in refusal(*command(result, tmp_path / name))
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", [*FILES, "a.zarr"])
+def test_an_unwritable_place(result, tmp_path, name):
+    (tmp_path / "file").touch()
+    assert "cannot write it" in refusal(*command(result, tmp_path / "file" / name))
+
+
+def test_what_is_not_a_result(result, tmp_path, model):
+    assert "name one, such as" in refusal("export", tmp_path / "out", "-o", tmp_path / "a.tif")
+    with pytest.raises(gigactf.GigactfError, match="LazyResult is not a saved result"):
+        gigactf.measure(model.label(np.zeros((8, 8, 3), np.uint8)))
