@@ -3,6 +3,7 @@
 `svm` and `extractor` import scikit-learn, so they are left out here.
 """
 
+from gigactf.parts.batches import Deferred
 from gigactf.parts.classifier import Classifier
 from gigactf.parts.hierarchy import Hierarchy
 from gigactf.parts.histograms import Group, part_histograms
@@ -14,6 +15,7 @@ from gigactf.parts.vectors import TileFeatures
 
 __all__ = [
     "Classifier",
+    "Deferred",
     "Group",
     "Hierarchy",
     "Settings",

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gigactf.compiled import kernel
 from gigactf.grid import ceil_div
 from gigactf.parts import planes
+from gigactf.parts.batches import Map, batches
 from gigactf.parts.layer import Composition, Layer, outline, shape_of
 from gigactf.parts.planes import Planes
 from gigactf.parts.settings import Settings
 
-Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]  # like the builtin: results come in order
-
-BATCH = 128  # images a task
 VOTERS = 1000  # instances that vote in a spatial map, over all images
 MAX_OVERLAP = 0.25  # the share of a new subpart's edges that may lie on the composition
 SIGNIFICANCE = 3.0  # standard deviations by which a maximum exceeds chance
@@ -27,10 +25,6 @@ MIN_VOTERS = 8  # of each image
 SAME_COVER = 0.7  # intersection over union at which two parts are one
 SURPLUS = 1.5  # compositions grown for each one kept
 MIN_CLEARANCE = 2  # pixels: closer edges come from the same spot of the image
-
-
-def batches(items: Sequence[Any], size: int = BATCH) -> list[Sequence[Any]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 class Votes(NamedTuple):

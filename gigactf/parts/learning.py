@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gigactf.errors import LabelError
 from gigactf.grid import ceil_div
+from gigactf.parts.batches import Deferred, Map
 from gigactf.parts.edges import responses
-from gigactf.parts.growth import Growth, Map, batches
+from gigactf.parts.growth import Growth
 from gigactf.parts.hierarchy import Hierarchy
 from gigactf.parts.layer import Composition, Layer, edge_outlines, outline
 from gigactf.parts.planes import Planes, undersample
@@ -24,19 +24,19 @@ MAX_VOCABULARY = 96  # spatial maps grow with its square
 
 
 def learn_hierarchy(
-    images: Sequence[np.ndarray],
+    images: Iterable[np.ndarray],
     labels: ArrayLike | None = None,
     settings: Settings | None = None,
     seed: int = 0,
     map: Map = map,
 ) -> Hierarchy:
-    """Learn from uint8 grey images. Without labels they are one class.
+    """Learn from uint8 grey images, which may be `Deferred`. Without labels they are one class.
 
     `map(function, tasks)` returns results in order; both arguments pickle, and the hierarchy does not depend on it.
     """
-    settings = settings or Settings()
-    classes = [[images[i] for i in members] for members in sample(len(images), labels, settings.max_images, seed)]
-    tasks = batches(list(chain.from_iterable(classes)))
+    settings, greys = settings or Settings(), Deferred.of(images)
+    classes = sample(len(greys), labels, settings.max_images, seed)
+    tasks = greys.take(np.concatenate(classes)).batches()
     peaks = [peak for batch in map(_peak_energies, tasks) for peak in batch if peak]
     base = Hierarchy(settings, float(np.median(peaks)) if peaks else 1.0)
     edges = [found for batch in map(partial(_edges, base), tasks) for found in batch]
@@ -56,7 +56,7 @@ def learn_hierarchy(
 
 
 def sample(count: int, labels: ArrayLike | None, limit: int, seed: int) -> list[np.ndarray]:
-    """The members of each class in random order, the largest classes cut so that about `limit` are left in all."""
+    """The members of each class in order, the largest classes thinned at random to leave about `limit` in all."""
     labels = np.zeros(count) if labels is None else np.asarray(labels)
     if not count or labels.shape != (count,):
         raise LabelError(f"learning needs some images and a label for each, not {count} and {labels.size}")
@@ -64,14 +64,14 @@ def sample(count: int, labels: ArrayLike | None, limit: int, seed: int) -> list[
     classes = [rng.permutation(np.flatnonzero(labels == name)) for name in np.unique(labels)]
     sizes = np.array([len(members) for members in classes])
     most = bisect_right(range(1, count + 1), limit, key=lambda size: np.minimum(sizes, size).sum())
-    return [members[: max(most, 1)] for members in classes]
+    return [np.sort(members[: max(most, 1)]) for members in classes]
 
 
-def _peak_energies(images: Sequence[np.ndarray]) -> list[float]:
+def _peak_energies(images: Iterable[np.ndarray]) -> list[float]:
     return [float(responses(grey)[2].max()) for grey in images]
 
 
-def _edges(base: Hierarchy, images: Sequence[np.ndarray]) -> list[Planes]:
+def _edges(base: Hierarchy, images: Iterable[np.ndarray]) -> list[Planes]:
     return [base.edges(grey) for grey in images]
 
 

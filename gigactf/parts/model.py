@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gigactf.parts.batches import Deferred, Map
 from gigactf.parts.classifier import Classifier
-from gigactf.parts.growth import Map
 from gigactf.parts.learning import sample
 from gigactf.parts.settings import Settings
 from gigactf.parts.stored import nest, unnest
-from gigactf.parts.tiles import Tile, mirror
+from gigactf.parts.tiles import Tile
 from gigactf.parts.vectors import TileFeatures
 
 MAX_ROWS = 6000  # the SVM's features and Gram matrices then take about 1 GB
@@ -29,7 +29,7 @@ class TileModel:
     @classmethod
     def fit(
         cls,
-        tiles: Sequence[Tile],
+        tiles: Iterable[Tile],
         labels: ArrayLike,
         parts_only: bool = False,
         settings: Settings | None = None,
@@ -40,16 +40,16 @@ class TileModel:
         """The SVM sees at most `max_rows` tiles, and their mirror images too if those fit. See `learn_hierarchy`."""
         from gigactf.parts.svm import fit_classifier  # labelling is spared the import of scikit-learn
 
+        tiles = Deferred.of(tiles)
         chosen = np.concatenate(sample(len(tiles), labels, max_rows, seed))
         if len(chosen) < len(tiles):
             warnings.warn(f"training on {len(chosen)} of the {len(tiles)} tiles, to bound memory", stacklevel=2)
-        examples, names = [tiles[i] for i in chosen], np.asarray(labels)[chosen]
+        examples, names = tiles.take(chosen), np.asarray(labels)[chosen]
         features = TileFeatures.fit(examples, names, parts_only, settings, seed, map)
-        if 2 * len(examples) <= max_rows:
-            examples += [mirror(tile) for tile in examples]
-        return cls(features, fit_classifier(features.matrix(examples, map), names, features.groups, seed))
+        matrix = features.matrix(examples, map, mirrored=2 * len(examples) <= max_rows)
+        return cls(features, fit_classifier(matrix, names, features.groups, seed))
 
-    def predict(self, tiles: Sequence[Tile]) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, tiles: Iterable[Tile]) -> tuple[np.ndarray, np.ndarray]:
         """For each tile, the index of its class in `classifier.classes`, and its score."""
         return self.classifier.predict(self.features.matrix(tiles))
 
@@ -59,6 +59,5 @@ class TileModel:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> TileModel:
-        return cls(
-            TileFeatures.from_dict(unnest("features", stored)), Classifier.from_dict(unnest("classifier", stored))
-        )
+        features = TileFeatures.from_dict(unnest("features", stored))
+        return cls(features, Classifier.from_dict(unnest("classifier", stored)))

@@ -10,6 +10,7 @@ from gigactf.sources.base import Pixels
 Tile = np.ndarray | Pixels  # rows x columns, or rows x columns x bands
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LEARNING_SIDE = 512
 
 
 def as_pixels(tile: Tile) -> Pixels:
@@ -46,6 +47,16 @@ def conform(pixels: Pixels, bands: int, dtype: str) -> Pixels:
     elif data.shape[2] != bands:
         raise ImageError(f"a tile has {data.shape[2]} bands where the model takes {bands}; choose the same bands")
     return Pixels(data, pixels.valid)
+
+
+def middle(tile: Tile) -> Pixels:
+    """As much of a tile as parts and codes are learned from, which bounds the memory that learning takes."""
+    pixels = as_pixels(tile)
+    y, x = (max(side - LEARNING_SIDE, 0) // 2 for side in pixels.data.shape[:2])
+    if not (y or x):
+        return pixels
+    data, valid = pixels.crop((slice(y, y + LEARNING_SIDE), slice(x, x + LEARNING_SIDE)))
+    return Pixels(data.copy(), valid)  # a view would keep the whole tile
 
 
 def mirror(tile: Tile) -> Pixels:

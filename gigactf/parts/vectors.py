@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,13 +13,13 @@ from numpy.typing import ArrayLike
 
 from gigactf.features.codebook import MAX_CELL, Codebook, to_bytes
 from gigactf.features.raster import EMPTY, Raster, shrink
-from gigactf.parts.growth import Map, batches
+from gigactf.parts.batches import Deferred, Map, batches
 from gigactf.parts.hierarchy import Hierarchy
 from gigactf.parts.histograms import REGIONS, Group, part_groups, part_histograms, spans
 from gigactf.parts.learning import learn_hierarchy, sample
 from gigactf.parts.settings import Settings
 from gigactf.parts.stored import nest, reading, unnest
-from gigactf.parts.tiles import Tile, as_pixels, brightness, conform, type_name
+from gigactf.parts.tiles import Tile, as_pixels, brightness, conform, middle, mirror, type_name
 from gigactf.sources.base import Pixels
 
 CODEBOOK_TILES = 300
@@ -38,22 +39,18 @@ class TileFeatures:
     @classmethod
     def fit(
         cls,
-        tiles: Sequence[Tile],
+        tiles: Iterable[Tile],
         labels: ArrayLike | None = None,
         parts_only: bool = False,
         settings: Settings | None = None,
         seed: int = 0,
         map: Map = map,
     ) -> TileFeatures:
-        """See `learn_hierarchy` for the last three."""
-        chosen = np.concatenate(sample(len(tiles), labels, CODEBOOK_TILES, seed))
-        images = [as_pixels(tile) for tile in tiles]
-        bands, dtype = 1 if parts_only else max(image.data.shape[2] for image in images), type_name(images[0])
-        examples = [conform(images[i], bands, dtype) for i in chosen]
-        codebook = Codebook.fit(examples)
-        differences = zip(*(_differences(to_bytes(example, codebook.tone)) for example in examples), strict=True)
-        hues = tuple(Codebook.fit(band) for band in differences)
-        greys = [_grey(to_bytes(conform(image, bands, dtype), codebook.tone)) for image in images]
+        """See `learn_hierarchy` for the last three. `Deferred` tiles are read only inside its tasks."""
+        tiles = Deferred.of(tiles)
+        chosen = tiles.take(np.concatenate(sample(len(tiles), labels, CODEBOOK_TILES, seed)))
+        ((codebook, hues, dtype),) = map(partial(_fit_codebooks, parts_only), [chosen])
+        greys = tiles.through(middle).through(partial(_raster, codebook, dtype)).through(_grey)
         return cls(learn_hierarchy(greys, labels, settings, seed, map), codebook, hues, dtype, parts_only)
 
     @property
@@ -68,12 +65,16 @@ class TileFeatures:
             groups += [Group(f"hue{band}", hue.bins, CODE_WEIGHT) for band, hue in enumerate(self.hues)]
         return groups
 
+    @property
+    def columns(self) -> int:
+        return sum(group.size for group in self.groups)
+
     def grey(self, tile: Tile) -> np.ndarray:
         """The image in which parts are sought."""
-        return _grey(self._raster(tile))
+        return _grey(_raster(self.codebook, self.dtype, tile))
 
     def vector(self, tile: Tile) -> np.ndarray:
-        raster = self._raster(tile)
+        raster = _raster(self.codebook, self.dtype, tile)
         parts = part_histograms(self.hierarchy, _grey(raster))
         if self.parts_only:
             return parts
@@ -86,12 +87,14 @@ class TileFeatures:
         counts += [hue.histogram(band) for hue, band in zip(self.hues, _differences(raster), strict=True)]
         return np.concatenate([parts, *(np.sqrt(c / max(c.sum(), 1)) for c in counts)], dtype=np.float32)
 
-    def matrix(self, tiles: Sequence[Tile], map: Map = map) -> np.ndarray:
-        """A float32 row for each tile."""
-        out = np.empty((len(tiles), sum(group.size for group in self.groups)), np.float32)
-        for rows, vectors in zip(batches(range(len(out))), map(self._vectors, batches(tiles)), strict=True):
-            out[rows] = vectors
-        return out
+    def matrix(self, tiles: Iterable[Tile], map: Map = map, mirrored: bool = False) -> np.ndarray:
+        """A float32 row for each tile, and then, if `mirrored`, one for the mirror image of each."""
+        tiles = Deferred.of(tiles)
+        out = np.empty((1 + mirrored, len(tiles), self.columns), np.float32)
+        found = map(partial(self._vectors, mirrored), tiles.batches())
+        for rows, vectors in zip(batches(range(len(tiles))), found, strict=True):
+            out[:, rows] = vectors
+        return out.reshape(len(out) * len(tiles), self.columns)
 
     def to_dict(self) -> dict[str, Any]:
         stored = {"dtype": self.dtype, "parts_only": self.parts_only, **nest("hierarchy", self.hierarchy.to_dict())}
@@ -107,16 +110,27 @@ class TileFeatures:
             hues = tuple(Codebook(**unnest(f"codebook{number}", stored)) for number in range(1, min(codebook.bands, 3)))
             return cls(hierarchy, codebook, hues, stored["dtype"], stored["parts_only"])
 
-    def _vectors(self, tiles: Sequence[Tile]) -> np.ndarray:
-        return np.stack([self.vector(tile) for tile in tiles])
-
-    def _raster(self, tile: Tile) -> Raster:
-        return to_bytes(conform(as_pixels(tile), self.codebook.bands, self.dtype), self.codebook.tone)
+    def _vectors(self, mirrored: bool, tiles: Deferred) -> np.ndarray:
+        variants = ([tile, mirror(tile)] if mirrored else [tile] for tile in tiles)
+        return np.stack([[self.vector(variant) for variant in each] for each in variants], axis=1)
 
     def _cells(self, raster: Raster) -> np.ndarray:
         """Counts in 8 to 16 cells a side, which is enough to place the regions. Sums of them are exact."""
         side = min(max(min(raster.data.shape[:2]) // 8, 1), MAX_CELL)
         return self.codebook.cell_counts(raster, 1 << side.bit_length() - 1)[..., :-1].astype(np.float64)
+
+
+def _fit_codebooks(parts_only: bool, tiles: Deferred) -> tuple[Codebook, tuple[Codebook, ...], str]:
+    images = [middle(tile) for tile in tiles]
+    bands, dtype = 1 if parts_only else max(image.data.shape[2] for image in images), type_name(images[0])
+    examples = [conform(image, bands, dtype) for image in images]
+    codebook = Codebook.fit(examples)
+    differences = zip(*(_differences(to_bytes(example, codebook.tone)) for example in examples), strict=True)
+    return codebook, tuple(Codebook.fit(band) for band in differences), dtype
+
+
+def _raster(codebook: Codebook, dtype: str, tile: Tile) -> Raster:
+    return to_bytes(conform(as_pixels(tile), codebook.bands, dtype), codebook.tone)
 
 
 def _valid(raster: Raster) -> np.ndarray | None:

@@ -1,0 +1,81 @@
+"""The tiles to train on, from class folders. No pixel is read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gigactf import storage
+from gigactf.classes import MAX_CLASSES, LabelClass, default_colour
+from gigactf.errors import LabelError
+from gigactf.features.intake import Intake
+from gigactf.features.pyramid import scaled_shape
+from gigactf.parts.batches import batches
+from gigactf.parts.learning import sample
+from gigactf.parts.model import MAX_ROWS
+from gigactf.pipeline.executor import Executor
+from gigactf.sources import open_image
+from gigactf.tiles.files import find_classes
+from gigactf.tiles.reading import Clip, check_size, scale_of
+
+
+class Examples(NamedTuple):
+    clips: list[Clip]
+    labels: list[int]  # positions in `classes`
+    classes: list[LabelClass]
+    tile: int
+    intake: Intake
+    options: dict[str, Any]  # for `open_image`
+    notes: list[str]
+
+
+def from_folders(
+    folder: str, tile: int | None, pixel_size: float | None, options: dict[str, Any], seed: int, executor: Executor
+) -> Examples:
+    """Each file is a tile, whatever its size. Without `tile`, the model takes the side of a typical one."""
+    found, notes = find_classes(folder)
+    for name, paths in found.items():
+        if not paths:
+            empty = storage.public(storage.join(folder, name))
+            raise LabelError(f"{empty}: this class has no image; add some, or remove its folder")
+    if not 2 <= len(found) <= MAX_CLASSES:
+        raise LabelError(
+            f"{storage.public(folder)}: training needs 2 to {MAX_CLASSES} class folders in it, not {len(found)}"
+        )
+    every = [(label, path) for label, paths in enumerate(found.values()) for path in paths]
+    chosen = [every[k] for k in np.concatenate(sample(len(every), [label for label, _ in every], MAX_ROWS, seed))]
+    if len(chosen) < len(every):
+        notes.append(f"Trained on {len(chosen):,} of the {len(every):,} tiles, drawn evenly by class, to bound memory.")
+    tasks = batches([path for _, path in chosen])
+    intake = _common([each for batch in executor.map(partial(_intakes, options), tasks) for each in batch])
+    intake = intake._replace(pixel_size=pixel_size or intake.pixel_size)
+    sides = np.concatenate(executor.map(partial(_sides, options, intake), tasks))
+    classes = [LabelClass(k + 1, name, default_colour(k)) for k, name in enumerate(found)]
+    clips, labels = [Clip(path) for _, path in chosen], [label for label, _ in chosen]
+    return Examples(clips, labels, classes, tile or round(np.median(sides)), intake, options, notes)
+
+
+def _intakes(options: dict[str, Any], paths: Sequence[str]) -> list[Intake]:
+    return [Intake.of([open_image(path, **options)]) for path in paths]
+
+
+def _common(intakes: Sequence[Intake]) -> Intake:
+    """The commonest kind, so that an error names the odd file; but colour rather than grey, and the coarsest scale."""
+    kinds = [(intake.bands, intake.dtype) for intake in intakes]
+    bands, dtype = max(sorted(set(kinds)), key=kinds.count)
+    pixel_size = max((intake.pixel_size for intake in intakes if intake.pixel_size), default=None)
+    return Intake(3 if bands == 1 and (3, dtype) in kinds else bands, dtype, pixel_size)
+
+
+def _sides(options: dict[str, Any], intake: Intake, paths: Sequence[str]) -> list[float]:
+    sides = []
+    for path in paths:
+        image = open_image(path, **options)
+        shape = scaled_shape(image.shape, scale_of(intake, image, "the rest of the set"))
+        check_size(image.name, shape)
+        sides.append(math.sqrt(math.prod(shape)))
+    return sides

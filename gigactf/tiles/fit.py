@@ -1,0 +1,71 @@
+"""Training a tile model. Tasks read the tiles; only their edges and features come back."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gigactf.errors import GigactfError, LabelError
+from gigactf.features import Codebook
+from gigactf.features.intake import Intake
+from gigactf.grid import Window
+from gigactf.parts import Deferred, Settings, TileModel
+from gigactf.parts.learning import sample
+from gigactf.pipeline.executor import Executor
+from gigactf.sources import Pixels, open_image
+from gigactf.tiles.examples import Examples
+from gigactf.tiles.model import Tiler
+from gigactf.tiles.reading import MAX_TILE, Clip, TileReader, scale_of
+
+MIN_TILE = 8
+TONE_TILES, TONE_SIDE = 100, 256
+
+Model = TypeVar("Model", bound=Tiler)
+
+
+def check_settings(tile: int | None, pixel_size: float | None, seed: int) -> None:
+    if seed < 0:
+        raise GigactfError(f"the seed must be 0 or more, not {seed}")
+    if pixel_size is not None and not 0 < pixel_size < np.inf:
+        raise GigactfError(f"the pixel size must be a positive number of metres, not {pixel_size}")
+    if tile is not None and not MIN_TILE <= tile <= MAX_TILE:
+        raise GigactfError(f"a tile must be {MIN_TILE} to {MAX_TILE} pixels wide, not {tile}")
+
+
+def fit(
+    kind: type[Model], examples: Examples, parts_only: bool, settings: Settings, seed: int, executor: Executor
+) -> Model:
+    clips, labels, classes, tile, intake, options, notes = examples
+    # Threads only slow such small products down, and their number would change the rounding.
+    with threadpool_limits(1):
+        some = [clips[k] for k in np.concatenate(sample(len(clips), labels, TONE_TILES, seed))]
+        reader = TileReader(intake, executor.map(partial(_fit_tone, intake, options), [some])[0])
+        tiles = Deferred(clips, partial(reader.read, options))
+        parts = TileModel.fit(tiles, labels, parts_only, settings, seed, partial(executor.map, what="Learning"))
+    counts = [len(layer) for layer in parts.features.hierarchy.layers]
+    if parts_only and not any(counts):
+        raise LabelError("the tiles have no edges to learn parts from; leave out --parts-only to use their colours")
+    training = {
+        "settings": {"parts_only": parts_only, "seed": seed, **asdict(settings)},
+        "tiles": {c.name: labels.count(position) for position, c in enumerate(classes)},
+        "parts": counts,
+        "validation_accuracy": parts.classifier.validation_accuracy,
+        "notes": notes,
+    }
+    return kind(classes, tile, reader, parts, training)
+
+
+def _fit_tone(intake: Intake, options: dict[str, Any], clips: list[Clip]) -> np.ndarray:
+    """The stretch to 8 bits, from the corner of each tile."""
+    samples = []
+    for clip in clips if intake.dtype != "uint8" else ():
+        image = open_image(clip.image, **options)
+        y, x = (int(edge * scale_of(intake, image)) for edge in (clip.window or Window.of(image.shape))[:2])
+        pixels = image.read(0, Window(y, x, y + TONE_SIDE, x + TONE_SIDE).clip(Window.of(image.shape)))
+        if pixels.valid is None or pixels.valid.any():
+            samples.append(pixels._replace(data=np.repeat(pixels.data, intake.bands // pixels.data.shape[2], 2)))
+    return Codebook.fit(samples or [Pixels(np.zeros((1, 1, intake.bands), np.uint8))]).tone

@@ -1,0 +1,168 @@
+"""A tile model's work on one large image."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from gigactf import storage
+from gigactf.archive import digest
+from gigactf.classes import id_type, nodata_id
+from gigactf.errors import GigactfError
+from gigactf.features import Pyramid
+from gigactf.features.pyramid import CACHE_BYTES, scaled_shape
+from gigactf.grid import Window, ceil_div
+from gigactf.pipeline.blocks import ImageWork, Note, block_shape
+from gigactf.results import overlay
+from gigactf.results.areas import PixelAreas
+from gigactf.results.folder import FILES, FORMAT_VERSION
+from gigactf.results.tables import write_csv
+from gigactf.shards import Place
+from gigactf.sources import Source
+from gigactf.tiles.folder import TileFolder, free_path
+from gigactf.tiles.grid import Grid
+from gigactf.tiles.model import Tiler
+from gigactf.tiles.reading import is_mostly_valid, read_tile, scale_of
+from gigactf.tiles.within import Within
+
+TABLE = "tiles.csv"
+HEADER = ("row", "column", "x", "y", "width", "height", "id", "class", "score")
+CHUNK = 8  # cells a side; their features take about 4 MB
+BYTES_A_PIXEL = 100  # of a tile, while its parts are found
+ROW_BYTES = 60
+UNREAD = 235  # the grey of cells that were not read, in the report's picture
+
+
+class Settings(NamedTuple):
+    stride: int | None = None  # image pixels from tile to tile; by default they do not overlap
+    features: bool = False
+    block: int | None = None  # the side of a task's square, in image pixels
+
+
+@dataclass(frozen=True, eq=False)
+class TileWork(ImageWork):
+    folder: TileFolder
+    settings: Settings
+    grid: Grid
+    scale: float  # image pixels per pixel of the model's grid
+    within: Within | None
+
+    @classmethod
+    def plan(cls, model: Tiler, image: Source, path: str, settings: Settings, within: Within | None) -> TileWork:
+        """Nothing is decoded or written yet."""
+        for name in ("stride", "block"):
+            if (value := getattr(settings, name)) is not None and value < 1:
+                raise GigactfError(f"the {name} must be at least 1 pixel, not {value}")
+        scale = scale_of(model.reader.intake, image, assume=False)
+        stride = max(round(settings.stride / scale), 1) if settings.stride else model.tile
+        grid, classes, source = (
+            Grid(scaled_shape(image.shape, scale), model.tile, stride),
+            model.classes,
+            image.fingerprint(),
+        )
+        chunks = Window.of(grid.shape).reduced(CHUNK).shape
+        block = block_shape(chunks, image.info.striped)
+        if settings.block:
+            side = math.ceil(settings.block / (CHUNK * stride * scale))
+            block = min(side, chunks[0]), min(side, chunks[1])
+        area = within and (within.result.fingerprint, within.classes, within.share)
+        folder = TileFolder(
+            free_path(path, within),
+            digest(FORMAT_VERSION, source, model.fingerprint, stride, settings.features, area, block),
+            grid.shape,
+            CHUNK,
+            block,
+            id_type(classes),
+            nodata_id(classes),
+            thumbnail=min(ceil_div(overlay.SIDE, max(grid.shape)), stride),
+            columns=model.parts.features.columns * settings.features,
+        )
+        areas = PixelAreas.of(image.shape, image.info.pixel_size, image.info.geo)
+        whole = Window.of(grid.shape)
+        return cls(image, source, classes, stride * scale, folder, whole, areas, settings, grid, scale, within)
+
+    def estimate(self) -> dict[str, int]:
+        cells, tasks = self.region.area, len(self.blocks())
+        cell_bytes = 3 * self.folder.thumbnail**2 + 4 * self.folder.columns
+        decoded = min(CACHE_BYTES, Window.of(self.image.shape).area * len(self.image.info.bands))
+        return {
+            "tasks": tasks + 1,
+            "files": (tasks + 1) * len(self.folder.planes) + len(FILES) + 1,
+            "memory_bytes": decoded + BYTES_A_PIXEL * self.grid.tile**2 + 3 * CHUNK**2 * cell_bytes,
+            "disk_bytes": cells * (ROW_BYTES + cell_bytes),
+        }
+
+    def label(self, model: Tiler, block: Window, note: Note) -> Iterator[tuple[Place, Sequence[np.ndarray]]]:
+        pyramid = model.reader.pyramid(self.image, self.scale)
+        for cells in block.split(CHUNK, CHUNK):
+            wanted = self.within.chosen(cells, self.label_scale) if self.within else np.ones(cells.shape, bool)
+            if wanted.any():
+                yield (cells.y0 // CHUNK, cells.x0 // CHUNK), self._label_chunk(model, pyramid, cells, wanted)
+        note["counts"]["pixels_decoded"] += pyramid.pixels_decoded
+
+    def _label_chunk(self, model: Tiler, pyramid: Pyramid, cells: Window, wanted: np.ndarray) -> list[np.ndarray]:
+        side = self.folder.thumbnail
+        positions, confidence = np.zeros((2, *cells.shape), np.uint8)
+        thumbnails = np.zeros((*cells.shape, side, side, 3), np.uint8)
+        features = np.zeros((*cells.shape, self.folder.columns), np.float32)
+        for y, x in np.argwhere(wanted).tolist():
+            window, cell = self.grid.window(cells.y0 + y, cells.x0 + x), self.grid.cell(cells.y0 + y, cells.x0 + x)
+            pixels = read_tile(pyramid, window)
+            own = pixels.crop(cell.clip(window).within(window))
+            if is_mostly_valid(own):
+                best, score, vector = model.classify(pixels)
+                # A confidence of 0 would mean that the tile is unfamiliar.
+                positions[y, x], confidence[y, x] = best + 1, max(round(100 * score), 1)
+                rows, columns = (max(round(side * length / self.grid.stride), 1) for length in cell.shape)
+                thumbnails[y, x, :rows, :columns] = self._thumbnail(own.data, rows, columns)
+                features[y, x] = vector[: self.folder.columns]
+        planes: list[np.ndarray] = [positions, confidence, thumbnails, features]
+        return planes[: len(self.folder.planes)]
+
+    def _thumbnail(self, data: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        step = max(len(data) // (4 * rows), 1)  # a sample of the pixels is enough for their means
+        picture = Image.fromarray(overlay.to_rgb(data[::step, ::step], self.image.info.bands))
+        return np.asarray(picture.resize((columns, rows), Image.Resampling.BOX))
+
+    def preview(self, model: Tiler) -> tuple[np.ndarray, float]:
+        """From the tiles that were classified, so that nothing else is ever decoded."""
+        planes, side = self.folder.planes, self.folder.thumbnail
+        cells = planes["thumbnails"].read(self.region)
+        cells[planes["confidence"].read(self.region) == 0] = UNREAD
+        picture = cells.transpose(0, 2, 1, 3, 4).reshape(len(cells) * side, -1, 3)
+        height, width = scaled_shape(self.image.shape, self.label_scale / side)
+        return picture[:height, :width], self.label_scale / side
+
+    def write_more(self, model: Tiler) -> None:
+        write_csv(storage.join(self.folder.path, TABLE), HEADER, self._rows())
+
+    def _rows(self) -> Iterator[tuple[Any, ...]]:
+        names, (height, width) = {c.id: c.name for c in self.classes}, self.image.shape
+        for band in self.region.split(CHUNK, self.region.x1):
+            ids, percents = (self.folder.planes[name].read(band).tolist() for name in ("labels", "confidence"))
+            for y, x in np.argwhere(percents).tolist():
+                top, left, bottom, right = (round(edge * self.scale) for edge in self.grid.window(band.y0 + y, x))
+                place = left, top, min(right, width) - left, min(bottom, height) - top
+                yield band.y0 + y, x, *place, ids[y][x], names[ids[y][x]], percents[y][x] / 100
+
+    def describe(self, model: Tiler, counts: Counter[str]) -> dict[str, Any]:
+        groups = {group.name: group.size for group in model.parts.features.groups}
+        return {
+            "tile": self.grid.tile * self.scale,
+            "stride": self.label_scale,
+            "within": self.within.describe() if self.within else None,
+            "tiles": counts["labels"],
+            "features": groups if self.settings.features else None,
+            # As a tree of one level, for readers that expect these of every result.
+            "depth": 1,
+            "leaves": counts["labels"],
+            "nodes_evaluated": counts["labels"],
+            "model": {"fingerprint": model.fingerprint, "tile": model.tile, **model.training["settings"]},
+            "settings": self.settings._asdict(),
+        }

@@ -1,0 +1,41 @@
+"""Writing the pictures of a model's parts."""
+
+from __future__ import annotations
+
+import os
+
+from PIL import Image, PngImagePlugin
+
+from gigactf import storage
+from gigactf.errors import GigactfError, StoreError
+from gigactf.grid import Window
+from gigactf.parts import found_parts
+from gigactf.pipeline.labelling import Region, region_of
+from gigactf.sources import Source
+from gigactf.tiles.model import Tiler
+from gigactf.tiles.reading import read_tile, scale_of
+
+LARGEST = 768  # pixels a side; the strokes of more could not be told apart
+MARK = b"Software\0gigactf"
+
+
+def parts_in(model: Tiler, image: Source, region: Region | None) -> Image.Image:
+    """Of a larger image or region, only the middle is shown."""
+    scale = scale_of(model.reader.intake, image)
+    pyramid, window = model.reader.pyramid(image, scale), region_of(image, region, scale)
+    y, x = (start + max(side - LARGEST, 0) // 2 for start, side in zip(window[:2], window.shape, strict=True))
+    pixels = read_tile(pyramid, Window(y, x, y + LARGEST, x + LARGEST).clip(window))
+    return found_parts(model.parts.features.hierarchy, model.parts.features.grey(pixels))
+
+
+def save_picture(picture: Image.Image, path: str) -> None:
+    """It replaces only an earlier picture of ours, never an image named by mistake."""
+    name = storage.public(path)
+    if os.path.splitext(path)[1].lower() != ".png":
+        raise GigactfError(f"{name}: pictures are written as PNG; end the name in .png")
+    if storage.exists(path) and (storage.is_folder(path) or MARK not in storage.read_range(path, 0, 128)):
+        raise StoreError(f"{name}: it exists and gigactf did not draw it; choose another name")
+    text = PngImagePlugin.PngInfo()
+    text.add(b"tEXt", MARK)
+    with storage.replacing(path) as scratch:
+        picture.save(scratch, "PNG", pnginfo=text)

@@ -1,0 +1,137 @@
+"""Labelling a folder in which each file is a tile: one table, with a row a file."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gigactf import storage
+from gigactf.archive import digest
+from gigactf.errors import GigactfError, ImageError, StoreError
+from gigactf.grid import ceil_div
+from gigactf.parts.batches import BATCH, batches
+from gigactf.pipeline.executor import Executor, Job, raise_errors
+from gigactf.pipeline.locks import exclusive
+from gigactf.results.folder import RUN, plane_path
+from gigactf.results.tables import write_csv
+from gigactf.shards import ShardedArray, read_json, sweep
+from gigactf.sources import open_image
+from gigactf.sources.paths import is_dicom_folder, is_zarr
+from gigactf.tiles.files import find_tiles
+from gigactf.tiles.labelling import BYTES_A_PIXEL, ROW_BYTES, TABLE
+from gigactf.tiles.model import Tiler, Verdict
+from gigactf.tiles.reading import scale_of
+
+HEADER = ("file", "id", "class", "score")
+LOOKED_AT = 15  # files whose sizes tell whether a folder holds tiles
+TILE_AREAS = 4  # an image that holds this many of the model's tiles is a large one
+
+
+def are_tiles(model: Tiler, images: Sequence[str], options: dict[str, Any]) -> bool:
+    """Whether these folders, or several files, hold images that are typically about the size of one tile."""
+    if options["mosaic"] or (len(images) == 1 and not _is_plain(images[0])):
+        return False
+    paths, areas = _listed(images), []
+    for path in paths[:: max(len(paths) // LOOKED_AT, 1)]:
+        with suppress(GigactfError):  # it is reported when its turn comes
+            image = open_image(path, **options)
+            areas.append(float(math.prod(image.shape)))
+            areas[-1] /= scale_of(model.reader.intake, image) ** 2
+    return bool(areas) and float(np.median(areas)) < TILE_AREAS * model.tile**2
+
+
+class TableWork(NamedTuple):
+    paths: list[str]
+    names: list[str]  # in the table
+    out: str
+    options: dict[str, Any]  # for `open_image`
+    features: ShardedArray | None
+    tile: int
+
+    @classmethod
+    def plan(cls, model: Tiler, images: Sequence[str], out: str, options: dict[str, Any], features: bool) -> TableWork:
+        """`images` are folders and files. Those of a lone folder are named from there."""
+        paths = _listed(images)
+        if not paths:
+            raise ImageError(f"{storage.public(images[0]) if images else 'the list'}: there is no image in it")
+        start = len(storage.join(images[0], "")) if len(images) == 1 and _is_plain(images[0]) else 0
+        names = [storage.public(path[start:]).replace(os.sep, "/") for path in paths]
+        columns, stamp = model.parts.features.columns, digest(model.fingerprint, paths)
+        array = ShardedArray(
+            plane_path(out, "features"), (len(paths), columns), "float32", (BATCH, columns), (1, 1), stamp
+        )
+        return cls(paths, names, out, options, array if features else None, model.tile)
+
+    def estimate(self) -> dict[str, int]:
+        tasks, row = ceil_div(len(self.paths), BATCH), 4 * self.features.shape[1] if self.features else 0
+        return {
+            "tasks": tasks,
+            "files": 1 + (tasks + 1 if self.features else 0),
+            "memory_bytes": BYTES_A_PIXEL * self.tile**2 + 3 * BATCH * row,
+            "disk_bytes": len(self.paths) * (ROW_BYTES + row),
+        }
+
+    def run(self, model: Tiler, executor: Executor) -> dict[str, Verdict]:
+        """By file. One that cannot be read fails alone, and has a row with no class."""
+        with exclusive(self.out):
+            self._check_ours()
+            # A table is never left beside the features of another run.
+            storage.remove(storage.join(self.out, TABLE))
+            sweep(plane_path(self.out, "features"), shards=True)
+            storage.remove(storage.join(plane_path(self.out, "features"), "zarr.json"))
+            if self.features:
+                self.features.create(groups={group.name: group.size for group in model.parts.features.groups})
+            tasks = [partial(_label, *task, self.options, self.features) for task in enumerate(batches(self.paths))]
+            found = raise_errors(executor.run([Job(tasks)], model, "Classifying")[0])
+            verdicts = dict(zip(self.names, (verdict for batch in found for verdict in batch), strict=True))
+            write_csv(storage.join(self.out, TABLE), HEADER, (_row(*item) for item in verdicts.items()))
+        return verdicts
+
+    def _check_ours(self) -> None:
+        table, features, entries = (
+            storage.join(self.out, TABLE),
+            plane_path(self.out, "features"),
+            storage.list_folder(self.out),
+        )
+        header = ",".join(HEADER).encode()
+        if RUN in entries:
+            raise StoreError(f"{storage.public(self.out)}: it holds the result of an image; use another folder")
+        if TABLE in entries and (storage.is_folder(table) or storage.read_range(table, 0, len(header)) != header):
+            raise StoreError(f"{storage.public(table)}: gigactf did not write it; move it, or use another folder")
+        meta = read_json(storage.join(features, "zarr.json")) or {}
+        if storage.list_folder(features) and "stamp" not in meta.get("attributes", {}):
+            raise StoreError(f"{storage.public(features)}: gigactf did not write it; move it, or use another folder")
+
+
+def _label(
+    number: int, paths: Sequence[str], options: dict[str, Any], features: ShardedArray | None, model: Tiler
+) -> list[Verdict]:
+    found = [model.judge(path, options) for path in paths]
+    if features:
+        if read_json(storage.join(features.path, "zarr.json")) is None:
+            raise StoreError(f"{storage.public(features.path)}: a worker cannot see it; use storage that all share")
+        blank = np.zeros(features.shape[1], np.float32)
+        with features.shard_of(number, 0).writing() as writer:
+            writer.put((number, 0), np.stack([blank if vector is None else vector for _, vector in found]))
+    return [verdict for verdict, _ in found]
+
+
+def _row(name: str, verdict: Verdict) -> tuple[Any, ...]:
+    label, score, _ = verdict
+    return (name, label.id, label.name, round(score, 4)) if label and score else (name, None, None, None)
+
+
+def _listed(images: Sequence[str]) -> list[str]:
+    found = (find_tiles(image).tiles if _is_plain(image) else [image] for image in images)
+    return list(dict.fromkeys(path for paths in found for path in paths))
+
+
+def _is_plain(path: str) -> bool:
+    """Whether it is a folder of images, and not one image."""
+    return storage.is_folder(path) and not (is_zarr(path) or is_dicom_folder(path))
