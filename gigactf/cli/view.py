@@ -9,7 +9,7 @@ import click
 @click.command()
 @click.argument("folders", metavar="OUT [MORE]...", nargs=-1, required=True)
 @click.option("--image", metavar="PATH", help="Where the image is now, or a folder of the images, if they have moved.")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: any free port]")
+@click.option("--port", type=int, default=0, metavar="N", help="The port to serve on.  [default: any free one]")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 def view(folders: tuple[str, ...], no_browser: bool, **settings: Any) -> None:
     """Look at results over their images, in a browser.

@@ -37,7 +37,12 @@ def assign(image: Any, images: Sequence[Sequence[Layer]]) -> dict[int, Any]:
     path = storage.locate(image)
     plain_folder = storage.is_folder(path) and not (is_zarr(path) or is_dicom_folder(path))
     paths = {stem_of(file): file for file in (find_images(path) if plain_folder else [path])}
-    found = {n: paths[layer.stem] for n, layers in enumerate(images) for layer in layers if layer.stem in paths}
+    found = {
+        n: paths[stem]
+        for n, (layer, *_) in enumerate(images)
+        for stem in (layer.stem, stem_of(layer.result.summary["image"]))
+        if stem in paths
+    }
     if not found and len(images) > 1:
         raise ImageError(
             f"{storage.public(path)}: no image there has the name of a result; view one OUT/STEM, and name its image"

@@ -22,7 +22,7 @@ from gigactf.shards import ShardedArray, read_json
 class Preview(NamedTuple):
     rgb: np.ndarray
     scale: tuple[float, float]  # image pixels per pixel, down and across
-    whole: bool  # else black outside the region that was labelled
+    whole: bool  # else blank outside the part that was labelled
 
 
 def best_preview(results: Iterable[Result]) -> Preview | None:
@@ -32,7 +32,7 @@ def best_preview(results: Iterable[Result]) -> Preview | None:
 
 def _previews(result: Result) -> Iterator[Preview]:
     summary = result.summary
-    whole = not summary.get("settings", {}).get("region")
+    whole = not (summary["settings"].get("region") or summary.get("within"))
     # Only an index inside the result: one elsewhere may since have been built again for another image.
     if "index" in summary:
         path = storage.join(result.path, storage.name_of(summary["index"]), "preview")

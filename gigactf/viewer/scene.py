@@ -52,6 +52,7 @@ class Scene:
 
     def details(self) -> dict[str, Any]:
         picture, note = self.open()
+        apart = len({layer.folder for layer in self.layers}) == len(self.layers)
         return self.entry() | {
             "height": self.shape[0],
             "width": self.shape[1],
@@ -60,7 +61,9 @@ class Scene:
             "hasPicture": picture is not None,
             "note": note,
             "smallestBox": SMALLEST_BOX,
-            "layers": [_describe(layer) for layer in self.layers],
+            "layers": [
+                _describe(layer, layer.folder if apart else f"{layer.folder}/{layer.stem}") for layer in self.layers
+            ],
         }
 
 
@@ -75,11 +78,11 @@ def _pixel_width(result: Result) -> float | None:
     return result.pixel_size * math.sqrt(math.hypot(a * eastward, d) / math.hypot(b * eastward, e))
 
 
-def _describe(layer: Layer) -> dict[str, Any]:
+def _describe(layer: Layer, name: str) -> dict[str, Any]:
     result, summary = layer.result, layer.result.summary
     areas = {row["id"]: row for row in result.areas()}
     return {
-        "name": layer.folder,
+        "name": name,
         "model": model_name(summary),
         "labelScale": result.label_scale,
         "fullDepth": summary.get("full_depth"),

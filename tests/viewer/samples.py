@@ -42,7 +42,7 @@ def write_sparse_slide(path, shape, corner):
 def as_tile_result(result, path):
     """A copy in the form that a tile classifier writes: no tree, and no index."""
     shutil.copytree(result.path, path, ignore=shutil.ignore_patterns("stop_depth.zarr", "index.zarr"))
-    summary = {k: v for k, v in result.summary.items() if k not in ("depth", "full_depth", "index", "settings")}
+    summary = {k: v for k, v in result.summary.items() if k not in ("depth", "full_depth", "index")}
     summary |= {"tile": 64, "stride": 16, "model": {"fingerprint": "0" * 32}}
     (path / "summary.json").write_text(json.dumps(summary))
     return path

@@ -100,7 +100,8 @@ def test_toggles_change_what_is_drawn(visit, result):
     page.check("#boxes")
     boxed = screen(page)[MIDDLE]
     changed = (boxed != full).any(2)
-    assert 0.01 < changed.mean() < 0.3 and coloured(boxed, 0)[changed].any() and (boxed[changed].min(1) > 215).any()
+    assert 0.01 < changed.mean() < 0.3
+    assert coloured(boxed, 0)[changed].any() and (boxed[changed].min(1) > 200).any()
     page.uncheck("#boxes")
 
     for mode in ("confidence", "depth"):

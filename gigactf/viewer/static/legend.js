@@ -30,7 +30,8 @@ function section(stage, overlay) {
     const parts = [span("swatch hatched"), named("Unlike anything in training"), span("share", share(unfamiliar))];
     rows.push(element("div", { className: "row" }, ...parts));
   }
-  made.append(element("h2", {}, title, element("span", { className: "quiet", title: `Model ${model}` }, kind)), ...rows);
+  const about = element("span", { className: "quiet", title: `Model ${model}` }, kind);
+  made.append(element("h2", {}, title, about), ...rows);
   return made;
 }
 

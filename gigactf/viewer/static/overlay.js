@@ -17,7 +17,7 @@ function along(ramp, fraction) {
 const packed = (colour, opacity) => new Uint32Array(Uint8ClampedArray.of(...colour, 255 * opacity).buffer)[0];
 
 // As in Barron and Malik's Figure 1: white between boxes of one class, and black between classes.
-const EDGES = [0, packed([255, 255, 255], 0.85), packed([0, 0, 0], 1)];
+const EDGES = [0, packed([255, 255, 255], 0.7), packed([0, 0, 0], 1)];
 
 export async function request(address, signal) {
   const reply = await fetch(address, { signal });

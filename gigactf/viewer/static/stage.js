@@ -29,7 +29,8 @@ export class Stage {
       layer.on("tileerror", ({ tile, error }) => (tile.src ? request(tile.src).catch(report) : report(error)));
     }
     const fit = element("a", { id: "fit", href: "#", role: "button", title: "Show the whole image" }, "Fit");
-    L.DomEvent.disableClickPropagation(fit).on(fit, "click", L.DomEvent.preventDefault).on(fit, "click", this.fit, this);
+    L.DomEvent.disableClickPropagation(fit);
+    L.DomEvent.on(fit, "click", L.DomEvent.preventDefault).on(fit, "click", this.fit, this);
     this.map.zoomControl.getContainer().append(fit);
     this.map.on("zoomend viewreset", () => this.showScale());
     this.map.on("mousemove", ({ latlng }) => this.showCursor(latlng));
