@@ -84,11 +84,11 @@ def _chosen(result: Result, wanted: tuple[str | int, ...]) -> list[LabelClass]:
     known = {str(c.id): c for c in result.classes} | {fold(c.name): c for c in result.classes}
     picked = set()
     for name in wanted:
-        matches = [c for c in result.classes if c.id == name] or [known.get(fold(str(name)))]
-        if matches[0] is None:
+        match = next((c for c in result.classes if c.id == name), known.get(fold(str(name))))
+        if match is None:
             has = listing((c.name for c in result.classes), 12)
             raise GigactfError(f"{storage.public(result.path)}: it has no class {name!r}; give --class one of: {has}")
-        picked.add(matches[0])
+        picked.add(match)
     return [c for c in result.classes if c in picked or not wanted]
 
 

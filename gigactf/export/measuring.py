@@ -50,7 +50,7 @@ def measure(
         check_target(result, path, overwrite, mark=",".join(FIRST))
 
     columns = OBJECT_COLUMNS if each_object else CLASS_COLUMNS
-    rows = []
+    rows: list[Row] = []
     for number, name, pixels, objects in _regions(result, regions, name_field):
         counted = least.reached_by(objects.pixels, objects.metres)
         found = _object_rows(result, objects, counted) if each_object else _class_rows(result, objects, counted, pixels)

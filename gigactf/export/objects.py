@@ -50,19 +50,17 @@ class Objects:
 
         self._owners = np.arange(count + 1, dtype=np.int32)
         if joins:
-            self._owners = connected_components(_graph(*np.hstack(joins), count + 1), directed=False)[1]
-        self.pixels, self.metres, rows, columns = (np.bincount(self._owners, s) for s in np.hstack(sums))
-        self._moments = rows, columns, self.pixels
-        self.pixels, self.metres = self.pixels * grid.scale**2, self.metres * grid.scale**2
+            self._owners = connected_components(_graph(np.hstack(joins), count + 1), directed=False)[1]
+        totals = np.array([np.bincount(self._owners, values) for values in np.hstack(sums)]) * grid.scale**2
+        self.pixels, self.metres, self._rows, self._columns = totals
         self.ids, self.last_band = np.zeros((2, len(self.pixels)), np.int32)
         self.ids[self._owners] = np.concatenate(ids)
         np.maximum.at(self.last_band, self._owners, np.repeat(np.arange(-1, len(self.bands)), [len(i) for i in ids]))
 
     def centres(self) -> tuple[np.ndarray, np.ndarray]:
         """The x and y of each centroid, in image pixels."""
-        rows, columns, labels = self._moments
-        weight = self.grid.scale / np.where(labels > 0, labels, 1)
-        return columns * weight, rows * weight
+        weight = self.grid.scale / np.where(self.pixels > 0, self.pixels, 1)
+        return self._columns * weight, self._rows * weight
 
     def numbers(self) -> Read:
         """Reads the number of the object at each label of a whole grid; quickest from top to bottom."""
@@ -85,7 +83,7 @@ class Objects:
             for first, second in ((rows[:-1], rows[1:]), (own[:, :-1], own[:, 1:])):
                 differ = first != second
                 pairs = np.sort([first[differ], second[differ]], axis=0)
-                total += _graph(*pairs[:, pairs[0] > 0], size)
+                total += _graph(pairs[:, pairs[0] > 0], size)
         return total
 
     def _pieces(self, band: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -103,9 +101,9 @@ class Objects:
         return areas.at((np.arange(band.y0, band.y1)[:, None] + 0.5) * scale, middles * scale)
 
 
-def _graph(first: np.ndarray, second: np.ndarray, size: int) -> Any:
-    ends = first.astype(np.int32), second.astype(np.int32)
-    return sparse.csr_array((np.ones(len(first), np.float32), ends), (size, size))
+def _graph(pairs: np.ndarray, size: int) -> Any:
+    first, second = pairs.astype(np.int32)
+    return sparse.csr_array((np.ones(len(first), np.float32), (first, second)), (size, size))
 
 
 @kernel

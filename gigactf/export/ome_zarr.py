@@ -7,6 +7,7 @@ from typing import Any
 
 import imagecodecs
 import zarr
+from zarr.codecs import ZstdCodec
 
 from gigactf.export.pyramid import Raster
 from gigactf.export.targets import MARK, replacing_folder
@@ -25,7 +26,7 @@ def write_ome_zarr(path: str, raster: Raster) -> None:
                 shape=shape,
                 dtype=raster.dtype,
                 chunks=(CHUNK, CHUNK),
-                compressors=zarr.codecs.ZstdCodec(level=ZSTD_LEVEL),
+                compressors=ZstdCodec(level=ZSTD_LEVEL),
                 fill_value=raster.nodata,
                 dimension_names=("y", "x"),
             )
@@ -37,9 +38,9 @@ def write_ome_zarr(path: str, raster: Raster) -> None:
 
 
 def _ome(raster: Raster, shapes: list[tuple[int, int]]) -> dict[str, Any]:
-    size, unit = 1.0, {}
+    size, unit = 1.0, None
     if metres := raster.result.pixel_size:
-        size, unit = (metres * 1e6, {"unit": "micrometer"}) if metres < 1e-3 else (metres, {"unit": "meter"})
+        size, unit = (metres * 1e6, "micrometer") if metres < 1e-3 else (metres, "meter")
     datasets = []
     for level in range(len(shapes)):
         step = size * raster.scale * 2**level
@@ -50,7 +51,7 @@ def _ome(raster: Raster, shapes: list[tuple[int, int]]) -> dict[str, Any]:
         ]
         datasets.append({"path": str(level), "coordinateTransformations": moves})
     name, method = ("labels", "mode") if raster.classes else ("confidence", "mean")
-    axes = [{"name": axis, "type": "space", **unit} for axis in "yx"]
+    axes = [{"name": axis, "type": "space"} | ({"unit": unit} if unit else {}) for axis in "yx"]
     ome: dict[str, Any] = {
         "version": "0.5",
         "multiscales": [{"name": name, "type": method, "axes": axes, "datasets": datasets}],

@@ -51,14 +51,14 @@ def _trace(grid: LabelGrid, read: Read, band: Window) -> tuple[list[int], np.nda
             framed[row, 1:-1] = -2 - read(band._replace(y0=y, y1=y + 1))
     framed[1:-1, 1:-1] = inside = read(band)
 
-    numbers, rings, sizes, corners = [], [], [], []
+    numbers, rings, sizes, corners = [], [0], [0], []
     for polygon, number in shapes(inside, connectivity=4):
         numbers.append(int(number))
         rings.append(len(polygon["coordinates"]))
         sizes += map(len, polygon["coordinates"])
         corners.append(np.fromiter(chain.from_iterable(chain.from_iterable(polygon["coordinates"])), float))
-    points, ends = _add_junctions(np.concatenate(corners).astype(int).reshape(-1, 2), np.cumsum([0, *sizes]), framed)
-    offsets = ends, np.cumsum([0, *rings])
+    points, ends = _add_junctions(np.concatenate(corners).astype(int).reshape(-1, 2), np.cumsum(sizes), framed)
+    offsets = ends, np.cumsum(rings)
     points[:, 1] += band.y0
     return numbers, shapely.from_ragged_array(shapely.GeometryType.POLYGON, to_pixels(grid, points), offsets)
 

@@ -1,6 +1,7 @@
 """What an output may replace."""
 
 import os
+import re
 import shutil
 import tempfile
 import zlib
@@ -14,6 +15,8 @@ from gigactf.results import folder, report
 from gigactf.results.result import Result
 
 MARK = "gigactf export"  # near the start of every export
+# Shapes get edited in place, so their mark ends in a checksum of all that follows it.
+UNSEALED = f"{MARK} crc32=........"
 HEAD = 1 << 17  # bytes
 
 
@@ -27,6 +30,18 @@ def check_target(result: Result, path: str, overwrite: bool, mark: str = MARK, i
         problem = f"cannot write it ({error.strerror or error}); choose another name"
     if problem:
         raise StoreError(f"{storage.public(path)}: {problem}")
+
+
+@contextmanager
+def sealing(path: str) -> Iterator[str]:
+    """As `storage.replacing`, and fill in the checksum of UNSEALED. In a compressed file there is none to find."""
+    with storage.replacing(path) as scratch:
+        yield scratch
+        if seal := _find_seal(storage.read_range(scratch, 0, HEAD)):
+            checksum = _checksum(scratch, seal.end())
+            with open(scratch, "r+b") as file:
+                file.seek(seal.end() - len(checksum))
+                file.write(checksum)
 
 
 @contextmanager
@@ -79,7 +94,7 @@ def _file_problem(path: str, overwrite: bool, mark: str) -> str | None:
         return "it is open in another program; close it there, or choose another name"
     if overwrite or not storage.size_of(path) or _marked(path, mark):
         return None
-    return "it exists and is not an earlier output of this command; choose another name, or add --overwrite"
+    return "it exists, and was edited or not written by this command; choose another name, or add --overwrite"
 
 
 def _folder_problem(path: str) -> str | None:
@@ -100,4 +115,19 @@ def _marked(path: str, mark: str) -> bool:
             head = zlib.decompressobj(31).decompress(head, HEAD)
         except zlib.error:
             return False
+    elif (seal := _find_seal(head)) and not seal[0].endswith(_checksum(path, seal.end())):
+        return False
     return mark.encode() in head
+
+
+def _find_seal(head: bytes) -> re.Match[bytes] | None:
+    return re.search(UNSEALED.encode(), head)
+
+
+def _checksum(path: str, start: int) -> bytes:
+    value = 0
+    with storage.open_file(path) as file:
+        file.seek(start)
+        while data := file.read(1 << 22):
+            value = zlib.crc32(data, value)
+    return b"%08x" % value

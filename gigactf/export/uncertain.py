@@ -28,21 +28,22 @@ def most_uncertain(result: Result, grid: LabelGrid, count: int, side: int) -> li
     for distance in (reach >> halvings for halvings in range(reach.bit_length() + 1)):
         barred = np.zeros(doubt.shape, bool)
         for place in chosen:
-            barred[_around(*place, distance)] = True
+            barred[_around(place, distance)] = True
         for index in order:
             if len(chosen) == count:
                 break
             place = divmod(int(index), doubt.shape[1])
             if not barred[place]:
                 chosen.append(place)
-                barred[_around(*place, distance)] = True
+                barred[_around(place, distance)] = True
     return [
         (Window.tile(*place, side, side).clip(Window.of(grid.shape)), 100 - float(doubt[place] / labelled[place]))
         for place in chosen
     ]
 
 
-def _around(row: int, column: int, distance: int) -> tuple[slice, slice]:
+def _around(place: tuple[int, int], distance: int) -> tuple[slice, slice]:
+    row, column = place
     return Window(max(row - distance, 0), max(column - distance, 0), row + distance + 1, column + distance + 1).slices
 
 

@@ -11,15 +11,15 @@ from pyproj import CRS
 
 from gigactf import storage
 from gigactf.export.features import Layer
-from gigactf.export.targets import MARK
+from gigactf.export.targets import UNSEALED, sealing
 
 
 def write_geojson(path: str, layer: Layer, crs: str | None) -> int:
-    head: dict[str, Any] = {"type": "FeatureCollection", "generator": MARK}
+    head: dict[str, Any] = {"type": "FeatureCollection", "generator": UNSEALED}
     if crs:
         head["crs"] = {"type": "name", "properties": {"name": _crs_name(crs)}}
     count = 0
-    with storage.replacing(path) as scratch, open(scratch, "wb") as plain:
+    with sealing(path) as scratch, open(scratch, "wb") as plain:
         zipped = path.lower().endswith(".gz")
         with gzip.GzipFile(storage.name_of(path), "wb", 4, plain, mtime=0) if zipped else plain as file:
             file.write(f'{json.dumps(head)[:-1]}, "features": ['.encode())
@@ -43,7 +43,9 @@ def write_geopackage(path: str, layer: Layer, crs: str | None) -> int:
     import pyogrio  # it loads a GDAL of its own
 
     def write(polygons: np.ndarray, rows: list[dict[str, Any]], **options: Any) -> int:
-        columns = [np.array([row[field] for row in rows], kind) for field, kind in layer.fields.items()]
+        columns: list[np.ndarray] = [
+            np.array([row[field] for row in rows], kind) for field, kind in layer.fields.items()
+        ]
         try:
             pyogrio.raw.write(
                 scratch,
@@ -61,8 +63,8 @@ def write_geopackage(path: str, layer: Layer, crs: str | None) -> int:
             raise OSError(str(error).replace(scratch, path)) from None
         return len(rows)
 
-    with storage.replacing(path) as scratch, warnings.catch_warnings():
+    with sealing(path) as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
         # Older QGIS warns of version 1.4.
-        write(np.empty(0, object), [], dataset_options={"VERSION": "1.2"}, layer_options={"DESCRIPTION": MARK})
+        write(np.empty(0, object), [], dataset_options={"VERSION": "1.2"}, layer_options={"DESCRIPTION": UNSEALED})
         return sum(write(polygons, rows, append=True) for polygons, rows in layer.batches)

@@ -1,4 +1,5 @@
 import numpy as np
+import pyogrio
 import pytest
 
 import gigactf
@@ -69,6 +70,17 @@ def test_only_our_own_files_are_replaced_unasked(result, tmp_path, name):
     assert path.read_text() == "a week of annotating"
     run(*command(result, path), "--overwrite")
     run(*command(result, path))
+
+
+@pytest.mark.filterwarnings("ignore:'crs' was not provided")
+@pytest.mark.parametrize("name", ["a.gpkg", "a.geojson"])
+def test_shapes_edited_in_place_are_kept(result, tmp_path, name):
+    run(*command(result, path := tmp_path / name))
+    meta, _, shapes, columns = pyogrio.raw.read(path, max_features=1)
+    layer = pyogrio.list_layers(path)[0][0]
+    pyogrio.raw.write(path, shapes, columns, meta["fields"], layer=layer, geometry_type="Unknown", append=True)
+    assert b"gigactf export" in path.read_bytes()
+    assert "was edited" in refusal(*command(result, path))
 
 
 def test_an_open_geopackage_is_kept(result, tmp_path):
