@@ -17,9 +17,8 @@ def advance(
 ) -> tuple[np.ndarray, np.ndarray]:
     """One height of equations 3, 4 and 9: each node's confidences, and its softmax.
 
-    `above` holds the parents' confidences. A node's doubt is its P(active) times the share of its classes' mass
-    that is not on the best. With less doubt than `gate` the softmax is over the classes alone, so a gate above 1
-    makes a leaf.
+    `above` holds the parents' confidences. A softmax whose active state gets less than `gate` is taken over the
+    classes alone, so a gate above 1 makes a leaf.
     """
     count, states = logits.shape
     classes = states - 1
@@ -33,7 +32,7 @@ def advance(
             softmax[node, k] = np.exp(logits[node, k] - peak)
             total += softmax[node, k]
         stay = np.exp(min(np.float64(logits[node, classes] - peak), 100.0))
-        if stay * (total - 1) < gate * (total + stay) * total:
+        if stay < gate * (total + stay):
             stay = 0.0
         softmax[node, classes] = stay
         parent, scale = parents[node], 1 / (total + stay)

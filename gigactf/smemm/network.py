@@ -30,7 +30,7 @@ class Network:
     head: np.ndarray
     head_bias: np.ndarray
     bias: np.ndarray  # the paper's efficiency bias, beta
-    gate: np.ndarray  # a node with less doubt than this gets no active state
+    gate: np.ndarray  # a smaller P(active) is shared out among the classes
 
     @property
     def classes(self) -> int:

@@ -1,21 +1,31 @@
-"""How deep a model looks: the shape of its tree, the price of work in training, and the gates."""
+"""How deep a model looks: the shape of its tree, and the price that training puts on work.
+
+Time matters in proportion to an image's size, so both follow the largest training image.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gigactf.errors import GigactfError
-from gigactf.smemm.objective import end_gates
 from gigactf.smemm.tree import Tree
-from gigactf.smemm.validation import Trial
 from gigactf.training.options import Options
 
 WINDOWS = (1, 3, 7)
 TOP, PAPER_TOP = 4, 6
-FROM_OVERVIEWS = ((16, 4, 256), (4, 2, 32))  # a reduction, and the least height and node side that read it
-NODE_COST, PIXEL_COST = 600, 6  # rough nanoseconds; only their ratio matters
-PRICE = {"fast": 0.004, "balanced": 0.001, "thorough": 0.0002}  # loss for a nanosecond a pixel
-TOLERANCE = {"fast": 0.02, "balanced": 0.002, "thorough": 0.0005}  # the validation accuracy that gates may cost
+LARGE, GIGAPIXEL = 1 << 27, 1 << 30
+NEW_LEVEL = 2.7  # how many times as much a node costs at a height that decodes a finer reduction
+HARMLESS = 0.05  # a price so low that it need not be validated
+
+
+class Effort(NamedTuple):
+    least: float  # the loss for one node a leaf, on small images
+    most: float  # and on those of a gigapixel or more
+    tolerance: float  # the validation accuracy that the price may cost
+
+
+EFFORTS = {"fast": Effort(0.25, 4.0, 0.08), "balanced": Effort(0.003, 1.25, 0.025), "thorough": Effort(0.0, 0.01, 0.0)}
 
 
 def shape_tree(options: Options, leaf: int, shapes: Sequence[tuple[int, int]]) -> Tree:
@@ -28,32 +38,26 @@ def shape_tree(options: Options, leaf: int, shapes: Sequence[tuple[int, int]]) -
         raise GigactfError(f"with {leaf} px leaves the top height is at most {limit}, not {top}")
     if options.paper:
         return Tree(leaf, (1,) * (top + 1), (2,) if options.overlap else (1,))
-    reductions = [
-        next((r for r, least, side in FROM_OVERVIEWS if height >= least and leaf << height >= side), 1)
-        for height in range(top + 1)
-    ]
-    return Tree(leaf, tuple(reductions), WINDOWS if options.overlap else (1,))
+    finest = 0 if _largest(shapes) >= LARGE else 1  # the last height that reads full resolution
+
+    def reduction(height: int) -> int:
+        return 1 if height <= finest or leaf << height < 32 else 4 if height < 4 or leaf << height < 256 else 16
+
+    return Tree(leaf, tuple(map(reduction, range(top + 1))), WINDOWS if options.overlap else (1,))
 
 
-def prices(tree: Tree, effort: str) -> np.ndarray:
-    """The cost term's weight at each height: its nodes, and its pixels if no height above has read them."""
-    costs = [
-        NODE_COST / tree.side(height) ** 2
-        + PIXEL_COST / reduction**2 * (reduction not in tree.reductions[height + 1 :])
-        for height, reduction in enumerate(tree.reductions)
-    ]
-    return PRICE[effort] * np.array(costs)
+def costs(tree: Tree) -> np.ndarray:
+    """The work of each height, in nodes a leaf."""
+    decodes = np.diff([*tree.reductions, 0]) != 0
+    return np.where(decodes, NEW_LEVEL, 1) / 4.0 ** np.arange(tree.top + 1)
 
 
-def gates_for(area: float, heights: int) -> np.ndarray:
-    """A node is split only if its doubt covers this many leaves."""
-    return np.maximum(area / 4.0 ** np.arange(heights), end_gates(heights))
+def prices(effort: str, shapes: Sequence[tuple[int, int]]) -> list[float]:
+    """The weights of the cost term to try, in rising order."""
+    least, most, _ = EFFORTS[effort]
+    highest = max(most * min(_largest(shapes) / GIGAPIXEL, 1), least)
+    return [highest] if highest <= HARMLESS else [highest / 64, highest / 4, highest / 2, highest]
 
 
-def choose_gates(trials: Sequence[Trial], effort: str) -> np.ndarray:
-    """The widest gates that cost no more accuracy on held-out leaves than the effort allows."""
-    heights = len(trials[0].network.gate)
-    choices = [gates_for(area, heights) for area in 2.0 ** np.arange(-6, 5, 0.5)]
-    right = np.array([sum(trial.right(trial.run(gates).labels).sum() for trial in trials) for gates in choices])
-    slack = TOLERANCE[effort] * sum(trial.forest.targets.sum() for trial in trials)
-    return choices[np.flatnonzero(right >= right[0] - slack)[-1]]
+def _largest(shapes: Sequence[tuple[int, int]]) -> int:
+    return max(height * width for height, width in shapes)

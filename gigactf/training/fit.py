@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,8 +14,9 @@ from gigactf.annotations.base import Dataset
 from gigactf.errors import LabelError
 from gigactf.features.intake import Intake
 from gigactf.pipeline.executor import Executor
+from gigactf.pipeline.progress import Progress
 from gigactf.scores import scores
-from gigactf.smemm.adam import BATCH, Learner
+from gigactf.smemm.adam import Learner
 from gigactf.smemm.conjugate import Solver
 from gigactf.smemm.forest import Forest
 from gigactf.smemm.model import Smemm
@@ -26,8 +29,8 @@ from gigactf.training.options import Options
 from gigactf.training.places import Survey, fit_codebook
 
 FOLDS = 5
-STEPS = (200, 3000)  # of Adam, the fewest and the most
-EPOCHS = 4
+PURITY, LARGE_PURITY = 0.93, 0.85  # the accuracy that the best possible labels must reach at a leaf size
+TRIAL_STEPS = 300
 LAMBDAS = (1e-5, 1e-6, 1e-7, 1e-8)  # for each leaf, since the data term is a sum
 CG_STEPS = 30
 
@@ -39,15 +42,21 @@ class Split(NamedTuple):
     held_out: Forest
 
 
+class Fitted(NamedTuple):
+    network: Network
+    trials: list[Trial]
+    chosen: dict[str, float]  # the settings that validation decided
+
+
 def fit(kind: type[Model], dataset: Dataset, options: Options, executor: Executor) -> Model:
     """Train on all labels. A first model, trained without some of them, gives the scores and the settings."""
     images = [example.image for example in dataset.examples]
     intake = Intake.of(images, options.pixel_size)
     scales = [intake.scale_of(image, images[0].name, assume=options.pixel_size is not None) for image in images]
     survey = Survey(dataset.examples, scales, options.folds or FOLDS)
-    tree = effort.shape_tree(
-        options, options.leaf or survey.choose_leaf(), [site.window.shape for site in survey.sites]
-    )
+    shapes = [site.window.shape for site in survey.sites]
+    purity = PURITY if max(site.window.area for site in survey.sites) < effort.LARGE else LARGE_PURITY
+    tree = effort.shape_tree(options, options.leaf or survey.choose_leaf(purity), shapes)
     bias = options.epsilon * 4.0 ** -np.arange(tree.top + 1)
     # Threads only slow such small products down, and their number would change the rounding.
     with threadpool_limits(1):
@@ -62,21 +71,21 @@ def fit(kind: type[Model], dataset: Dataset, options: Options, executor: Executo
         if options.paper:
             network, trials, chosen = _fit_paper(forest, splits, bias)
         else:
+            learner = partial(Learner, forest, bias, effort.costs(tree), options.seed)
+            prices, tolerance = effort.prices(options.effort, shapes), effort.EFFORTS[options.effort].tolerance
             network, trials, chosen = _fit_default(
-                forest, splits, bias, effort.prices(tree, options.effort), options, executor
+                learner, splits, prices, tolerance, gatherer.steps, executor.progress
             )
-        verdicts = [trial.run(network.gate) for trial in trials]
         trust = Trust.fit(
-            np.concatenate([found.leads for found in verdicts]),
-            np.concatenate([trial.right(found.labels) for trial, found in zip(trials, verdicts, strict=True)]),
-            np.concatenate([trial.forest.targets.sum(1) for trial in trials]),
+            np.concatenate([trial.leads for trial in trials]),
+            np.concatenate([trial.right for trial in trials]),
+            np.concatenate([trial.labelled for trial in trials]),
             forest.features[-1][:, : codebook.bins],
             (tree.side(tree.top) // tree.reductions[-1]) ** 2,
         )
-    confusions = [trial.confusion(found.labels) for trial, found in zip(trials, verdicts, strict=True)]
-    validation = scores(np.sum(confusions, 0), dataset.classes) | {
+    validation = scores(np.sum([trial.confusion for trial in trials], 0), dataset.classes) | {
         "held_out": survey.unit if held_out else None,
-        "folds": [scores(confusion, dataset.classes)["accuracy"] for confusion in confusions],
+        "folds": [round(100 * trial.accuracy, 2) for trial in trials],
     }
     pixels = np.bincount(survey.label, survey.pixels * np.square(scales)[survey.owner], len(dataset.classes))
     training = {
@@ -112,22 +121,35 @@ def _splits(forest: Forest, gatherer: Gatherer, folds: int | None) -> list[Split
 
 
 def _fit_default(
-    forest: Forest, splits: list[Split], bias: np.ndarray, prices: np.ndarray, options: Options, executor: Executor
-) -> tuple[Network, list[Trial], dict[str, Any]]:
-    steps = int(np.clip(EPOCHS * len(forest.targets) / BATCH, *STEPS))
-    executor.progress.start("Training", len(splits) + 1)
+    new_learner: Callable[[], Learner],
+    splits: list[Split],
+    prices: list[float],
+    tolerance: float,
+    steps: int,
+    progress: Progress,
+) -> Fitted:
+    """The price of work is raised for as long as the first split's accuracy stays within the tolerance."""
+    trial_steps, raise_steps = max(steps // 2, min(steps, TRIAL_STEPS)), max(steps // 12, 100)
+    progress.start("Training", steps + trial_steps * len(splits) + raise_steps * (len(prices) - 1))
 
-    def learn(leaves: np.ndarray) -> Network:
-        learner = Learner(forest, bias, prices, options.seed)
-        learner.learn(leaves, steps)
-        return learner.network()
+    def attempt(learner: Learner, split: Split, steps: int, price: float) -> Trial:
+        learner.learn(split.leaves, steps, price, progress.advance)
+        return Trial(learner.network(), split.held_out)
 
-    network, *others = executor.map_here(learn, [np.arange(len(forest.targets)), *(split.leaves for split in splits)])
-    trials = [Trial(other, split.held_out) for other, split in zip(others, splits, strict=True)]
-    return replace(network, gate=effort.choose_gates(trials, options.effort)), trials, {}
+    learner, price = new_learner(), prices[0]
+    trials = [attempt(learner, splits[0], trial_steps, price)]
+    wanted = trials[0].accuracy - tolerance
+    for higher in prices[1:]:
+        if (trial := attempt(learner, splits[0], raise_steps, higher)).accuracy < wanted:
+            break
+        trials, price = [trial], higher
+    trials += [attempt(new_learner(), split, trial_steps, price) for split in splits[1:]]
+    learner = new_learner()
+    learner.learn(np.arange(len(learner.forest.targets)), steps, price, progress.advance)
+    return Fitted(learner.network(), trials, {"price": price})
 
 
-def _fit_paper(forest: Forest, splits: list[Split], bias: np.ndarray) -> tuple[Network, list[Trial], dict[str, Any]]:
+def _fit_paper(forest: Forest, splits: list[Split], bias: np.ndarray) -> Fitted:
     """Each lambda starts from the weights of the one before, and the first from weights that all heights share."""
     paths, trials = [], []
     for leaves, held_out in splits:
@@ -137,8 +159,8 @@ def _fit_paper(forest: Forest, splits: list[Split], bias: np.ndarray) -> tuple[N
             path.append(solver.solve(path[-1], strength * len(leaves), CG_STEPS))
         paths.append(path[1:])
         trials.append([Trial(solver.network(weights), held_out) for weights in path[1:]])
-    right = [[trial.right(trial.run(trial.network.gate).labels).sum() for trial in row] for row in trials]
+    right = [[trial.right.sum() for trial in row] for row in trials]
     best = int(np.sum(right, 0).argmax())
     solver, strength = Solver(forest, bias), LAMBDAS[best] * len(forest.targets)
     network = solver.network(solver.solve(paths[0][best], strength, 2 * CG_STEPS))
-    return network, [row[best] for row in trials], {"lambda": strength}
+    return Fitted(network, [row[best] for row in trials], {"lambda": strength})

@@ -12,6 +12,7 @@ import numpy as np
 from gigactf.features import Codebook
 from gigactf.grid import ceil_div
 from gigactf.pipeline.executor import Executor, Job, raise_errors
+from gigactf.smemm.adam import BATCH
 from gigactf.smemm.forest import Forest, join
 from gigactf.smemm.tree import Tree
 from gigactf.training.places import Place, Survey
@@ -25,6 +26,7 @@ REPEATS = 40  # the most times that a labelled leaf is drawn
 VARIANTS = 3
 CROPS_A_TASK = 12
 BALANCE = 0.5
+STEPS = (300, 2400)
 PLAIN_AREA, PLAIN_LEAVES = 200_000_000, 60_000
 
 
@@ -38,10 +40,16 @@ class Gatherer:
         self.side = min(max(CROP * tree.leaf, tree.side(tree.top)), tree.section)
         self.labelled_leaves = survey.pixels.sum() / tree.leaf**2
 
+    @property
+    def steps(self) -> int:
+        """How long to train. Few labels are soon learnt, but a large image needs its borders found cheaply too."""
+        leaves = sum(site.window.area for site in self.survey.sites) / self.tree.leaf**2
+        return int(np.clip(max(4 * math.sqrt(self.labelled_leaves), math.sqrt(leaves) / 2), *STEPS))
+
     def varied(self) -> Forest:
         """Leaves of altered crops, with rare classes drawn more often than their area would have it."""
         length = self.sampling.codebook.bins * len(self.tree.windows)
-        leaves = min(VARIED_BYTES // length, REPEATS * self.labelled_leaves)
+        leaves = min(VARIED_BYTES // length, REPEATS * self.labelled_leaves, self.steps * BATCH)
         area = np.mean([min(site.window.area, self.side**2) for site in self.survey.sites])
         # A crop of a few strokes holds few labels, so their count decides too.
         wanted = REPEATS * self.survey.crops_to_cover(self.side)

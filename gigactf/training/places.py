@@ -16,7 +16,6 @@ from gigactf.sources.base import Source
 
 CODEBOOK_PATCHES = 96
 LEAVES = (16, 8, 4, 2, 1)
-PURITY = 0.93  # the accuracy that the best possible labels must reach at a leaf size
 FILL = 0.6  # how much of a labelled leaf must be labelled, on average
 ENOUGH_LEAVES = 10_000
 
@@ -90,8 +89,8 @@ class Survey:
         _, first = np.unique(places, axis=0, return_index=True)
         return float(np.maximum(self.side[first] / side, 1) @ np.maximum(self.side[first] / side, 1))
 
-    def choose_leaf(self) -> int:
-        """The largest leaf that the labels' detail and the images' size allow."""
+    def choose_leaf(self, purity: float) -> int:
+        """The largest leaf that the labels' detail and the images' size allow. Its best labels reach `purity`."""
         chosen = np.random.default_rng(0).choice(len(self.pixels), 64, p=self.pixels / self.pixels.sum())
         marks = []
         for square in chosen:
@@ -104,7 +103,7 @@ class Survey:
             counts = np.concatenate([_count_by_leaf(square, leaf, self.label.max() + 1) for square in marks])
             labelled = counts.sum(1)
             # Below 4 px, purity follows noise in a mask more than its regions.
-            pure = counts.max(1).sum() >= PURITY * labelled.sum() or leaf <= 4
+            pure = counts.max(1).sum() >= purity * labelled.sum() or leaf <= 4
             if pure and labelled @ labelled >= FILL * leaf**2 * labelled.sum() and area >= ENOUGH_LEAVES * leaf**2:
                 return leaf
         return LEAVES[-1]
