@@ -46,7 +46,7 @@ def read_json(path: str) -> dict[str, Any] | None:
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
     except OSError as error:
-        raise StoreError(f"{storage.public(path)}: cannot read it ({error.strerror or error})") from None
+        raise storage.failure(path, "read it", error) from None
     return value if isinstance(value, dict) else None
 
 
@@ -168,7 +168,7 @@ class Shard:
         end = sum(self._note)
         data = self._read(0, end) if self.found and end < 1 << 32 else b""
         spans = [span for span in self._table.reshape(-1, 2).tolist() if span[0] != ABSENT] + [list(self._note)]
-        if data and all(_unsealed(data[start : start + size]) for start, size in spans):
+        if len(data) == end and all(_unsealed(data[start : start + size]) for start, size in spans):
             return json.loads(data[self._note[0] : end - 4])
         return None
 
@@ -201,7 +201,7 @@ class Shard:
         except FileNotFoundError:
             return b""
         except OSError as error:
-            raise StoreError(f"{storage.public(self.path)}: cannot read it ({error.strerror or error})") from None
+            raise storage.failure(self.path, "read it", error) from None
 
 
 class ShardWriter:

@@ -1,5 +1,6 @@
 """Files on a disk or at a URL. Paths are strings; a write appears whole or not at all."""
 
+import errno
 import io
 import logging
 import os
@@ -7,13 +8,14 @@ import re
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from gigactf.errors import StoreError
+from gigactf.errors import GigactfError, StoreError
 
 PathLike = str | os.PathLike[str]
 
@@ -21,6 +23,7 @@ PARTIAL = ".gigactf-partial"
 REMOTE = ("s3://", "http://", "https://")
 RETRY_DELAYS = (0.1, 0.4, 1.6)  # seconds
 RETRY_STATUSES = (408, 429, 500, 502, 503, 504)
+REQUESTS = 16  # at once, where many small files are remote
 
 
 def is_remote(path: str) -> bool:
@@ -30,6 +33,8 @@ def is_remote(path: str) -> bool:
 def locate(path: PathLike) -> str:
     """The path in a form that means the same in another process."""
     path = os.fspath(path)
+    if not is_remote(path) and (scheme := re.match(r"\w{2,}://", path)):
+        raise GigactfError(f"{scheme[0]} URLs are not supported; give a path, or an s3://, http:// or https:// URL")
     return path.rstrip("/") if is_remote(path) else os.path.abspath(path)
 
 
@@ -37,6 +42,35 @@ def public(text: str) -> str:
     """The text without the passwords and query strings of its URLs, which may hold credentials."""
     text = re.sub(r"(\b(?:s3|https?)://)[^/\s]*@", r"\1", text)
     return re.sub(r"(\b(?:s3|https?)://[^?\s]*)\?\S*?(?=:?(?:\s|$))", r"\1", text)
+
+
+def failure(path: str, action: str, error: OSError) -> StoreError:
+    """What the system or a server said, as one line with the next step."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        advice = "make room, and run the command again"
+    elif isinstance(error, PermissionError) or error.errno == errno.EROFS:
+        advice = "get access to it, or use another place"
+    else:
+        advice = "check the place, and run the command again"
+    cause = " ".join(str(error.strerror or error).split())
+    return StoreError(public(f"{path}: cannot {action} ({cause}); {advice}"))
+
+
+@contextmanager
+def trying(path: str, action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise failure(path, action, error) from None
+
+
+def for_each(function: Callable[[Any], Any], values: Sequence[Any], remote: bool) -> list[Any]:
+    """Map a function that uses a few small files. For remote ones the time goes to waiting, so the calls overlap."""
+    if not remote:
+        return [function(value) for value in values]
+    first = [function(value) for value in values[:1]]  # alone, since it imports libraries and logs in
+    with ThreadPoolExecutor(REQUESTS) as pool:
+        return first + list(pool.map(function, values[1:]))
 
 
 def name_of(path: str) -> str:
@@ -70,7 +104,9 @@ def list_folder(path: str) -> list[str]:
     """The sorted names in a folder; none if it does not exist."""
     try:
         if is_remote(path):
-            return sorted(entry.rstrip("/").rsplit("/", 1)[-1] for entry in _s3("ls", path, detail=False))
+            entries = {entry.rstrip("/") for entry in _s3("ls", path, detail=False)}
+            # A file lists itself, and so does a folder that was made in a web console.
+            return sorted(entry.rsplit("/", 1)[-1] for entry in entries - {path.removeprefix("s3://").rstrip("/")})
         return sorted(os.listdir(path))
     except (FileNotFoundError, NotADirectoryError):
         return []
@@ -102,10 +138,15 @@ def read_range(path: str, start: int, size: int) -> bytes:
     """Up to `size` bytes from `start`; safe from any thread."""
     if size <= 0:
         return b""
+    if _is_http(path):
+        return _get(path, (start, size)).body
     if is_remote(path):
-        return (
-            _get(path, (start, size)).body if _is_http(path) else _s3("cat_file", path, start=start, end=start + size)
-        )
+        try:
+            return _s3("cat_file", path, start=start, end=start + size)
+        except OSError as error:
+            if error.errno == errno.EINVAL and start >= size_of(path):  # S3 refuses a range past the end
+                return b""
+            raise
     with open(path, "rb") as file:
         file.seek(start)
         return file.read(size)
@@ -124,7 +165,7 @@ def replacing(path: str) -> Iterator[str]:
         else:
             os.replace(scratch, path)
     except OSError as error:
-        raise StoreError(f"{public(path)}: cannot write it ({error.strerror or error})") from None
+        raise failure(path, "write it", error) from None
     finally:
         with suppress(OSError):
             os.remove(scratch)
@@ -137,7 +178,7 @@ def write_bytes(path: str, *parts: bytes) -> None:
 
 def remove(path: str) -> None:
     """Delete one file, if it is there."""
-    with suppress(FileNotFoundError):
+    with trying(path, "delete it"), suppress(FileNotFoundError):
         if is_remote(path):
             _s3("rm_file", path)
         else:

@@ -125,6 +125,7 @@ class ImageWork(ABC):
                     writer.put(place, plane)
             note.update(sums=note["sums"].tolist(), seconds=time.time() - note["started"])
             writers[0].note = note
+            self.folder.check_claim()  # a task outlives a killed client, and must not write over the next run's work
         return note | {"reused": False}
 
     def class_areas(self, notes: Sequence[Note]) -> list[dict[str, Any]]:
@@ -135,6 +136,7 @@ class ImageWork(ABC):
         """Write the files that cover the whole image, and last the summary."""
         started = min((note["started"] for note in notes if not note["reused"]), default=time.time())
         self.folder.check_claim()
+        self.folder.tidy()
         if self.image.fingerprint() != self.image_fingerprint:
             raise ImageError(f"{self.image.name}: it changed while it was being labelled; run the command again")
         if all(note["reused"] for note in notes) and (summary := self._intact_summary()):

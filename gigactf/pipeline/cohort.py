@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from gigactf import storage
-from gigactf.errors import GigactfError, ImageError, StoreError
+from gigactf.errors import GigactfError, ImageError
 from gigactf.pipeline.blocks import ImageWork
-from gigactf.pipeline.executor import Executor
+from gigactf.pipeline.executor import Executor, Job, attempt
 from gigactf.pipeline.locks import exclusive, in_turn
 from gigactf.results import report
 from gigactf.sources import Source, find_images, open_image, stem_of
@@ -70,45 +70,55 @@ def plan_cohort(
     """
     if not 1 <= part[0] <= part[1]:
         raise GigactfError(f"there is no part {part[0]} of {part[1]}; parts are counted from 1")
-    members, found = [], list_images(images, reading.get("mosaic", False))
+    found = list_images(images, reading.get("mosaic", False))
     if alone and len(found) > 1:
         raise GigactfError(f"{len(found)} images were given, but {alone}")
-    for stem, name, image in found[part[0] - 1 :: part[1]]:
-        try:
-            members.append(Member(stem, name, plan(open_image(image, **reading), storage.join(out, stem))))
-        except GigactfError as error:
-            members.append(Member(stem, name, error))
-    return members
+
+    def member(entry: tuple[str, str, Any]) -> Member:
+        stem, name, image = entry
+        return Member(stem, name, attempt(lambda: plan(open_image(image, **reading), storage.join(out, stem))))
+
+    remote = all(storage.is_remote(name) for _, name, _ in found)
+    return storage.for_each(member, found[part[0] - 1 :: part[1]], remote)
 
 
 def run_cohort(
     model: Any, members: Sequence[Member], out: str, executor: Executor, part: tuple[int, int] = (1, 1)
 ) -> list[Outcome]:
     """Label, then write `areas.csv` and the report, which cover every result in `out`."""
-    results: dict[str, Any] = {m.stem: m.work for m in members if isinstance(m.work, GigactfError)}
-    if len(results) < len(members) or len(members) > 1:  # one image that cannot be opened leaves nothing behind
-        report.check_ours(out)
-        with exclusive(out, part):
-            jobs = {}
-            for member in members:
-                if isinstance(member.work, ImageWork):
-                    try:
-                        member.work.prepare()
-                        jobs[member.stem] = member.work.job()
-                    except GigactfError as error:
-                        results[member.stem] = error
-                    except OSError as error:
-                        problem = f"cannot write there ({error.strerror or error})"
-                        results[member.stem] = StoreError(f"{storage.public(member.work.folder.path)}: {problem}")
-            with in_turn(out):
-                report.withdraw(out)
-            results |= zip(jobs, executor.run(list(jobs.values()), model, "Labelling"), strict=True)
-            with in_turn(out):
-                report.write(
-                    out, {stem: str(r) if isinstance(r, GigactfError) else None for stem, r in results.items()}
-                )
-    outcomes = []
-    for stem, name, _ in members:
-        summary, failure = (None, results[stem]) if isinstance(results[stem], GigactfError) else (results[stem], None)
-        outcomes.append(Outcome(name, storage.join(out, stem), summary, failure))
+    if len(members) < 2 and not any(isinstance(member.work, ImageWork) for member in members):
+        return [_outcome(member, out, member.work) for member in members]  # one bad image leaves nothing behind
+    stems = [member.stem for member in members]
+    report.check_ours(out)
+    with exclusive(out, part, stems):
+        with in_turn(out):
+            report.withdraw(out)
+        jobs = storage.for_each(_start, [member.work for member in members], storage.is_remote(out))
+        finished = iter(executor.run([job for job in jobs if isinstance(job, Job)], model, "Labelling"))
+        outcomes = [
+            _outcome(member, out, next(finished) if isinstance(job, Job) else job)
+            for member, job in zip(members, jobs, strict=True)
+        ]
+        with in_turn(out):
+            report.write(out, {s: str(o.error) if o.error else None for s, o in zip(stems, outcomes, strict=True)})
     return outcomes
+
+
+def _start(work: ImageWork | GigactfError) -> Job | GigactfError:
+    if isinstance(work, GigactfError):
+        return work
+    try:
+        with storage.trying(work.folder.path, "write there"):
+            work.prepare()
+    except GigactfError as error:
+        return error
+    return work.job()
+
+
+def _outcome(member: Member, out: str, result: Any) -> Outcome:
+    path = storage.join(out, member.stem)
+    if not isinstance(result, GigactfError):
+        return Outcome(member.name, path, result, None)
+    # What kills a worker, or fills its memory, does not know which image it was.
+    named = member.name in str(result) or storage.public(path) in str(result)
+    return Outcome(member.name, path, None, result if named else type(result)(f"{member.name}: {result}"))

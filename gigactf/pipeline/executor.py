@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
+from gigactf import storage
 from gigactf.errors import GigactfError
 from gigactf.pipeline.progress import Progress
+from gigactf.pipeline.threads import Threads
 
 Task = Callable[[Any], Any]  # takes what all tasks share, such as the model
 
@@ -23,15 +24,16 @@ class Job(NamedTuple):
     finish: Callable[[Any, list[Any]], Any] | None = None
 
 
-def attempt(task: Callable[..., Any], shared: Any, *results: Any) -> Any:
+def attempt(task: Callable[..., Any], *arguments: Any) -> Any:
     """A task's result, or its error as a value, so that one bad image does not stop the others."""
-    for result in results[0] if results else ():
-        if isinstance(result, GigactfError):
-            return result
     try:
-        return task(shared, *results)
+        return task(*arguments)
     except GigactfError as error:
-        return error.with_traceback(None)
+        return type(error)(*error.args)  # without the frames that it came through, and their pixels
+    except OSError as error:
+        return storage.failure(str(error.filename or "a file"), "use it", error)
+    except MemoryError:
+        return GigactfError("out of memory; try again with fewer --workers, or with more memory for each")
 
 
 def core_count() -> int:
@@ -46,12 +48,12 @@ class Executor:
 
     def __init__(self, workers: int | None = None) -> None:
         self.workers, self.progress = workers or core_count(), Progress()
+        self._threads_here = self.workers  # `workers` may come to count those of a cluster
 
     def run(self, jobs: Sequence[Job], shared: Any = None, what: str = "") -> list[Any]:
-        """What each job finishes with: by default the list of its results, or else the first GigactfError in it."""
+        """What each job finishes with: by default the list of its results. A GigactfError ends its job, as that."""
         if what:
             self.progress.start(what, sum(len(job.tasks) for job in jobs))
-        jobs = [job._replace(finish=job.finish or _keep) for job in jobs]
         return self._run(jobs, shared, self.progress if what else Progress())
 
     def map(self, function: Callable[..., Any], *arguments: Iterable[Any], what: str = "") -> list[Any]:
@@ -61,7 +63,7 @@ class Executor:
 
     def map_here(self, function: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
         """In threads of this process, for work on what is too large to send. Each result advances the progress."""
-        with ThreadPoolExecutor(min(self.workers, core_count())) as pool:
+        with Threads(min(self._threads_here, core_count())) as pool:
             results = []
             for result in pool.map(function, values):
                 results.append(result)
@@ -71,17 +73,23 @@ class Executor:
     def _run(self, jobs: Sequence[Job], shared: Any, progress: Progress) -> list[Any]:
         import dask.threaded
 
+        errors: dict[int, GigactfError] = {}
+
+        def call(number: int, task: Callable[..., Any], *results: Any) -> Any:
+            result = errors.get(number) or attempt(task, shared, *results)
+            return errors.setdefault(number, result) if isinstance(result, GigactfError) else result
+
         graph: dict[Any, Any] = {}
         # Dask starts the greatest key first, and images are cheapest to read from the top.
         for number, job in enumerate(jobs):
             keys = [("task", -number, -position) for position in range(len(job.tasks))]
-            graph |= {key: (partial(attempt, task, shared),) for key, task in zip(keys, job.tasks, strict=True)}
-            graph["finish", -number] = (partial(attempt, job.finish, shared), keys)  # type: ignore[arg-type]
+            graph |= {key: (partial(call, number, task),) for key, task in zip(keys, job.tasks, strict=True)}
+            graph["finish", -number] = (partial(call, number, job.finish or _keep), keys)
 
         def after(key: tuple[Any, ...], *_: Any) -> None:
             progress.advance(key[0] == "task")
 
-        with ThreadPoolExecutor(self.workers) as pool:
+        with Threads(self.workers) as pool:
             wanted = [("finish", -number) for number in range(len(jobs))]
             return list(dask.threaded.get(graph, wanted, pool=pool, callbacks=[(None, None, None, after, None)]))
 
@@ -102,7 +110,7 @@ def _call(function: Callable[..., Any], values: tuple[Any, ...], _: Any) -> Any:
 
 @contextmanager
 def connect(workers: int | None = None, scheduler: Any = None) -> Iterator[Executor]:
-    """The cluster at `scheduler` (an address, a scheduler file or a Client), else the active Client, else threads."""
+    """The cluster at `scheduler` (an address, scheduler file, Client or Cluster), else the active one, else threads."""
     if workers is not None and scheduler is not None:
         raise GigactfError("workers are threads of this machine, and a scheduler has its own; give only one of them")
     if workers is not None and workers < 1:

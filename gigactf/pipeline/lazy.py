@@ -12,7 +12,7 @@ from gigactf.grid import Window
 from gigactf.pipeline.blocks import Note
 from gigactf.pipeline.executor import Job, connect, raise_errors
 from gigactf.pipeline.labelling import Settings, TreeWork
-from gigactf.pipeline.locks import exclusive
+from gigactf.pipeline.locks import exclusive_result
 from gigactf.results.result import Labelling, Result
 from gigactf.smemm.model import Smemm
 from gigactf.sources import Source
@@ -51,7 +51,7 @@ class LazyResult(Labelling):
         """Label the whole image into a folder, as `gigactf label` does into OUT/STEM, or continue doing so."""
         path = storage.locate(path)
         work = TreeWork.plan(self._model, self._work.image, path, self._work.settings, self._index)
-        with connect(workers, scheduler) as executor, exclusive(path):
+        with connect(workers, scheduler) as executor, exclusive_result(path):
             work.prepare()
             raise_errors(executor.run([work.job()], self._model)[0])
         self._saved = Result(path)

@@ -24,6 +24,12 @@ class Progress:
         if self._bar is not None:
             self._bar.update(steps)
 
+    def say(self, text: str) -> None:
+        """A line that also reaches the log of a batch job."""
+        if self._bar is not None:
+            self._bar.clear()
+        print(text, file=sys.stderr, flush=True)
+
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()

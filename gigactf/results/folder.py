@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -56,26 +57,26 @@ class ResultFolder:
 
     def claim(self, image: str, image_fingerprint: str) -> None:
         """Make the folder this run's. An unfinished run of the same work stays; another result of the image goes."""
-        name, run = storage.public(self.path), self._run()
-        if run is None:
-            ours = {*FILES, RUN, *(f"{array}.zarr" for array in ARRAYS)}
-            if (taken := ours & set(storage.list_folder(self.path))) and not self._holds_our_arrays():
-                raise StoreError(
-                    f"{name}: it holds a {min(taken)} that gigactf did not write; choose another output folder"
-                )
-        elif run["image"] != image and run["image_fingerprint"] != image_fingerprint:
+        name, run, entries = storage.public(self.path), self._run(), set(storage.list_folder(self.path))
+        arrays = [array for array in (f"{array}.zarr" for array in ARRAYS) if array in entries]
+        before = run["fingerprint"] if run else self._stamp_of_labels() if arrays else None
+        if before is None and (taken := entries & {*FILES, RUN, *arrays}):
+            raise StoreError(
+                f"{name}: it holds a {min(taken)} that gigactf did not write; choose another output folder"
+            )
+        if run and run["image"] != image and run["image_fingerprint"] != image_fingerprint:
             raise StoreError(
                 f"{name}: it holds the result of another image, {run['image']}; choose another output folder"
             )
-        stale = run is None or run["fingerprint"] != self.fingerprint
-        if stale:
-            for file in FILES:
+        stale = before != self.fingerprint
+        for file in FILES:
+            if stale and file in entries:
                 storage.remove(storage.join(self.path, file))
         sweep(self.path, shards=False)
-        for array in ARRAYS:
-            sweep(plane_path(self.path, array), shards=stale)
+        for array in arrays:
+            sweep(storage.join(self.path, array), shards=stale)
             if stale:
-                storage.remove(storage.join(plane_path(self.path, array), "zarr.json"))
+                storage.remove(storage.join(self.path, array, "zarr.json"))
         run = {
             "format": FORMAT,
             "fingerprint": self.fingerprint,
@@ -90,10 +91,14 @@ class ResultFolder:
         """Called by tasks, which may run on another machine, or after another run took over."""
         run = self._run()
         if run is None or run["fingerprint"] != self.fingerprint:
-            problem = (
-                "a worker cannot see it; use storage that all share" if run is None else "another run has taken it over"
-            )
-            raise StoreError(f"{storage.public(self.path)}: {problem}")
+            unseen = "a worker cannot see it; use storage that all share"
+            taken = "another run has taken it over; give each run a folder of its own"
+            raise StoreError(f"{storage.public(self.path)}: {taken if run else unseen}")
+
+    def tidy(self) -> None:
+        """Delete the scratch files of workers that died during this run. Remote folders have none."""
+        for folder, _, _ in os.walk(self.path):
+            sweep(folder, shards=False)
 
     def _run(self) -> dict[str, Any] | None:
         run = read_json(storage.join(self.path, RUN)) or {}
@@ -101,7 +106,7 @@ class ResultFolder:
             run if run.get("format") == FORMAT and {"fingerprint", "image", "image_fingerprint"} <= set(run) else None
         )
 
-    def _holds_our_arrays(self) -> bool:
+    def _stamp_of_labels(self) -> str | None:
         """Tells a folder of ours whose run file was lost from somebody else's."""
         meta = read_json(storage.join(plane_path(self.path, "labels"), "zarr.json")) or {}
-        return "stamp" in meta.get("attributes", {})
+        return meta.get("attributes", {}).get("stamp")

@@ -8,27 +8,23 @@ from typing import Any
 
 from gigactf import storage
 from gigactf.errors import StoreError
-from gigactf.results.folder import OVERLAY, read_summary
+from gigactf.results.folder import OVERLAY, SUMMARY, read_summary
 from gigactf.results.tables import AREA_COLUMNS, area_cells, write_csv
 from gigactf.shards import read_json, sweep, write_json
 
 AREAS, REPORT, FAILURES = FILES = ("areas.csv", "report.html", "failures.json")
 HEADER = ("image", "id", "class", "pixels", "share", *AREA_COLUMNS, "model")
 # Found near the start of each file if we wrote it.
-MARKS = {AREAS: b"area_m2", REPORT: b'content="gigactf"', FAILURES: b"gigactf-failures"}
+MARKS = {AREAS: ",".join(HEADER).encode(), REPORT: b'content="gigactf"', FAILURES: b"gigactf-failures"}
 UNFAMILIAR = 0.1  # the share of an image from which it is flagged
 
 
 def check_ours(out: str) -> None:
     for name, mark in MARKS.items():
         path = storage.join(out, name)
-        try:
+        with storage.trying(out, "use it"):
             if storage.exists(path) and mark not in storage.read_range(path, 0, 256):
                 raise StoreError(f"{storage.public(path)}: gigactf did not write it; move it, or use another folder")
-        except OSError as error:
-            raise StoreError(
-                f"{storage.public(out)}: cannot use it ({error.strerror or error}); use another folder"
-            ) from None
 
 
 def withdraw(out: str) -> None:
@@ -40,8 +36,12 @@ def withdraw(out: str) -> None:
 
 def summaries_in(out: str) -> dict[str, dict[str, Any]]:
     """By stem."""
-    found = {stem: read_summary(storage.join(out, stem)) for stem in storage.list_folder(out) if stem not in FILES}
-    return {stem: summary for stem, summary in found.items() if summary}
+    remote = storage.is_remote(out)
+    with storage.trying(out, "list it"):
+        # Locally, a folder that we may not enter, such as lost+found, is not a result.
+        stems = [s for s in storage.list_folder(out) if remote or storage.exists(storage.join(out, s, SUMMARY))]
+    found = storage.for_each(read_summary, [storage.join(out, stem) for stem in stems], remote)
+    return {stem: summary for stem, summary in zip(stems, found, strict=True) if summary}
 
 
 def write(out: str, errors: dict[str, str | None]) -> None:
@@ -62,7 +62,9 @@ def write(out: str, errors: dict[str, str | None]) -> None:
     doubtful_first = sorted(summaries, key=lambda stem: summaries[stem]["mean_confidence"] or 0)
     page = render(
         "report.html",
-        cards=[card(storage.join(out, stem), summaries[stem]) for stem in doubtful_first],
+        cards=storage.for_each(
+            lambda s: card(storage.join(out, s), summaries[s]), doubtful_first, storage.is_remote(out)
+        ),
         failures=failures,
         seconds=sum(summary["task_seconds"] for summary in summaries.values()),
         models=sorted({model_name(summary) for summary in summaries.values()}),
