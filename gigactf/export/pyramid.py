@@ -96,7 +96,7 @@ class Raster:
         height, width = self.result.shape
         rows = np.minimum(((np.arange(band.y0, band.y1) + 0.5) / zoom).astype(int), height)
         columns = np.minimum(((np.arange(band.x1) + 0.5) / zoom).astype(int), width)
-        # Tiles may leave a margin of the image without labels.
+        # At a fractional scale the labels may end just short of the image.
         wanted = Window(int(rows[0]), 0, int(rows[-1]) + 1, width + 1)
         values, stored = np.full(wanted.shape, self.nodata, self.dtype), wanted.clip(Window(0, 0, height, width))
         if stored.area:
