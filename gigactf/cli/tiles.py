@@ -162,6 +162,8 @@ def _label_files(
     counts = Counter(verdict.label for verdict in verdicts.values() if verdict.label)
     printing.table(("Class", "Tiles"), [(label.name, count) for label, count in sorted(counts.items())])
     click.echo(f"{len(verdicts):,} files: {_table_in(out)}")
+    if unfamiliar := sum(verdict.score == 0 for verdict in verdicts.values()):
+        printing.notes([f"Tiles that are unlike anything in training: {unfamiliar:,}. Their score is 0; check them."])
     printing.outcomes([Outcome(name, out, None, v.error) for name, v in verdicts.items() if v.error], out)
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from gigactf.compiled import kernel
 from gigactf.errors import ImageError
+from gigactf.features.raster import packed
 
 RADIUS = 3
 SIGMA = 1.0
@@ -39,16 +42,33 @@ def _filter(padded: np.ndarray, down: np.ndarray, across: np.ndarray, row: np.nd
             out[y, x] = total
 
 
-def responses(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+@kernel
+def _respond(
+    grey: np.ndarray, odd: np.ndarray, envelope: np.ndarray, padded: np.ndarray, row: np.ndarray, out: np.ndarray
+) -> None:
+    (height, width), rim = grey.shape, RADIUS + 1
+    for y in range(len(padded)):
+        source, line = grey[min(max(y - rim, 0), height - 1)], padded[y]
+        for x in range(width):
+            line[x + rim] = source[x]
+        for x in range(rim):
+            line[x], line[width + rim + x] = source[0], source[width - 1]
+    _filter(padded, odd, envelope, row, out[0])
+    _filter(padded, envelope, odd, row, out[1])
+    for y in range(height + 2):
+        down, across, energy = out[0, y], out[1, y], out[2, y]
+        for x in range(width + 2):
+            energy[x] = np.sqrt(down[x] * down[x] + across[x] * across[x])
+
+
+def responses(grey: np.ndarray) -> np.ndarray:
     """The responses down and across, and their energy, with a rim of one pixel around the image."""
     if grey.dtype != np.uint8 or grey.ndim != 2 or not grey.size:
         raise ImageError(f"edges need rows x columns of uint8, not {grey.dtype} of shape {grey.shape}")
-    padded = np.ascontiguousarray(np.pad(grey, RADIUS + 1, mode="edge"))
-    gy, gx = np.empty((2, grey.shape[0] + 2, grey.shape[1] + 2), np.float32)
-    row = np.empty(padded.shape[1], np.int32)
-    _filter(padded, ODD, ENVELOPE, row, gy)
-    _filter(padded, ENVELOPE, ODD, row, gx)
-    return gy, gx, np.sqrt(gy * gy + gx * gx)
+    padded = np.empty([side + 2 * RADIUS + 2 for side in grey.shape], np.uint8)
+    out = np.empty((3, grey.shape[0] + 2, grey.shape[1] + 2), np.float32)
+    _respond(packed(grey), ODD, ENVELOPE, padded, np.empty(padded.shape[1], np.int32), out)
+    return out
 
 
 @kernel
@@ -82,8 +102,14 @@ def _thin(
 
 
 @kernel
-def _follow(thin: np.ndarray, stack: np.ndarray, size: int, width: int, out: np.ndarray) -> None:
-    """Move the first `size` places of `stack`, and all edges joined to them, from flat `thin` to `out`."""
+def _follow(
+    thin: np.ndarray, energy: np.ndarray, strong: float, width: int, stack: np.ndarray, out: np.ndarray
+) -> None:
+    """Move the strong edges of flat `thin`, and all that are joined to them, to `out`."""
+    size = 0
+    for at in range(len(thin)):
+        stack[np.uint64(size)], out[at] = at, NO_EDGE
+        size += (thin[at] != NO_EDGE) & (energy[at] > strong)
     for k in range(size):
         out[stack[k]], thin[stack[k]] = thin[stack[k]], NO_EDGE
     while size:
@@ -104,13 +130,13 @@ def find_edges(grey: np.ndarray, directions: int, strong: float, weak: float) ->
     An edge is a maximum of energy along the gradient that exceeds `strong`, or exceeds `weak` and is joined to such.
     """
     gy, gx, energy = responses(grey)
-    angles = (np.arange(directions) + 0.5) * np.pi / directions
-    borders = np.stack([np.sin(angles), np.cos(angles)], axis=1).astype(np.float32)
-    thin, edges = np.full((2, *energy.shape), NO_EDGE, np.int8)
-    _thin(gy, gx, energy, float(weak), borders, thin)
-    is_thin = thin != NO_EDGE
-    seeds = np.flatnonzero(is_thin & (energy > np.float64(strong)))
-    stack = np.empty(np.count_nonzero(is_thin), np.int64)
-    stack[: len(seeds)] = seeds
-    _follow(thin.ravel(), stack, len(seeds), thin.shape[1], edges.ravel())
+    thin, edges = np.full(energy.shape, NO_EDGE, np.int8), np.empty(energy.shape, np.int8)
+    _thin(gy, gx, energy, float(weak), _borders(directions), thin)
+    _follow(thin.ravel(), energy.ravel(), float(strong), thin.shape[1], np.empty(thin.size, np.int64), edges.ravel())
     return edges[1:-1, 1:-1]
+
+
+@cache
+def _borders(directions: int) -> np.ndarray:
+    angles = (np.arange(directions) + 0.5) * np.pi / directions
+    return np.stack([np.sin(angles), np.cos(angles)], axis=1).astype(np.float32)

@@ -25,8 +25,7 @@ class Hierarchy:
         """The instances of L1 in a uint8 grey image, with the thresholds multiplied by `contrast`."""
         strong, weak = (share * contrast * self.energy_scale for share in self.settings.thresholds)
         codes = find_edges(grey, self.settings.directions, strong, weak)
-        directions = np.arange(self.settings.directions, dtype=np.int8)
-        return Planes.pack(codes == directions[:, None, None], self.settings.margin)
+        return Planes.of_codes(codes, self.settings.directions, self.settings.margin)
 
     def detect(self, grey: np.ndarray, contrast: float = 1.0) -> Iterator[Planes]:
         """The instances of each layer from L1 up. L1 and L2 lie on pixels, the others on `settings.cell`."""

@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
+from gigactf.features.raster import Raster, shrink
 from gigactf.parts.hierarchy import Hierarchy
 from gigactf.parts.planes import Layout, Planes, common
 
@@ -22,6 +22,7 @@ class Group(NamedTuple):
     weight: float = 1.0  # its variance after scaling, against that of other groups
 
 
+@lru_cache(maxsize=64)
 def spans(length: int) -> np.ndarray:
     """Which of `length` cells lie in the first, the middle and the last half."""
     centres = (np.arange(length) + 0.5) / length
@@ -45,10 +46,10 @@ def part_groups(hierarchy: Hierarchy) -> list[Group]:
 
 def part_histograms(hierarchy: Hierarchy, grey: np.ndarray) -> np.ndarray:
     """Square roots of the instances of each part for each cell of its grid, so that the image's size cancels out."""
-    densities = []
+    counts, cells = [], []
     for reduction, contrast in hierarchy.settings.views:
-        view = grey if reduction == 1 else np.asarray(Image.fromarray(grey).reduce(reduction))
+        view = shrink(Raster(grey[..., None]), reduction).data[..., 0]
         _, second, *higher = hierarchy.detect(view, contrast)
-        densities.append(common(second, _regions(second.layout)).ravel() / view.size)
-        densities += [found.counts() / (found.layout.height * found.layout.width) for found in higher]
-    return np.sqrt(np.concatenate(densities), dtype=np.float32)
+        counts += [common(second, _regions(second.layout)).ravel(), *(found.counts() for found in higher)]
+        cells += [found.layout.height * found.layout.width for found in (second, *higher)]
+    return np.sqrt(np.concatenate(counts) / np.repeat(cells, [len(each) for each in counts]), dtype=np.float32)

@@ -2,6 +2,8 @@
 
 A plane is the grid read row by row, with a blank margin around it. A step of (dy, dx) is then one shift
 of the whole plane, and a word tests 64 places at once.
+
+Each step of detection is one kernel, with no NumPy operation beside it: threads would queue for the GIL after each.
 """
 
 from __future__ import annotations
@@ -17,6 +19,10 @@ from gigactf.grid import ceil_div
 
 ONE = np.uint64(1)
 AND, OR = np.uint64(0), ~np.uint64(0)
+
+# glibc hands freed memory back to the system once it has twice its largest freed block, and every tile's planes would
+# be paged in anew: a third of the time. Freeing one large block, never touched, raises that limit.
+np.empty(30 << 20, np.uint8)
 
 
 class Layout(NamedTuple):
@@ -59,11 +65,21 @@ class Planes(NamedTuple):
         layout.cells(flat)[...] = masks
         return cls(np.packbits(flat, axis=1, bitorder="little").view(np.uint64), layout)
 
+    @classmethod
+    def of_codes(cls, codes: np.ndarray, parts: int, margin: int) -> Planes:
+        """From the part at each cell, or -1 for none."""
+        layout = Layout(codes.shape[0], codes.shape[1], margin)
+        bits = np.zeros((parts + 1, layout.words), np.uint64)
+        _set_bits(codes, margin, layout.stride, bits)
+        return cls(bits[1:], layout)
+
     def unpack(self) -> np.ndarray:
         return self.layout.cells(np.unpackbits(self.bits.view(np.uint8), axis=1, bitorder="little").view(np.bool_))
 
     def counts(self) -> np.ndarray:
-        return np.bitwise_count(self.bits).sum(axis=1, dtype=np.int64)
+        out = np.empty(len(self.bits), np.int64)
+        _counts(self.bits, out)
+        return out
 
     def blank(self, parts: int) -> Planes:
         return Planes(np.zeros((parts, self.layout.words), np.uint64), self.layout)
@@ -76,6 +92,24 @@ def _count(word: np.uint64) -> np.uint64:
     word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
     word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
     return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
+
+
+@kernel
+def _counts(bits: np.ndarray, out: np.ndarray) -> None:
+    for part in range(len(bits)):
+        total = np.uint64(0)
+        for w in range(bits.shape[1]):
+            total += _count(bits[part, w])
+        out[part] = total
+
+
+@kernel
+def _set_bits(codes: np.ndarray, margin: int, stride: int, bits: np.ndarray) -> None:
+    """Plane 0 takes the empty cells, which spares a branch."""
+    for y in range(codes.shape[0]):
+        for x in range(codes.shape[1]):
+            at = np.uint64((y + margin) * stride + margin + x)
+            bits[np.uint64(codes[y, x] + 1), at >> np.uint64(6)] |= ONE << (at & np.uint64(63))
 
 
 @kernel
@@ -126,30 +160,27 @@ def _detect(
     near: np.ndarray,
     starts: np.ndarray,
     links: np.ndarray,
-    parts: np.ndarray,
-    steps: np.ndarray,
+    subparts: np.ndarray,
+    stride: int,
     out: np.ndarray,
 ) -> None:
     for centre in range(len(starts) - 1):
-        plane, seen = below[centre], np.uint64(0)
-        for w in range(len(plane)):
-            seen |= plane[w]
-        if seen:
-            for link in range(starts[centre], starts[centre + 1]):
-                part = links[link]
-                found = out[part]
-                for w in range(len(plane)):
-                    found[w] = plane[w]
-                for k in range(1, parts.shape[1]):
-                    if parts[part, k] >= 0:
-                        _combine(found, near[parts[part, k]], steps[part, k], AND)
+        plane = below[centre]
+        for link in range(starts[centre], starts[centre + 1]):
+            found, parts, seen = out[links[link]], subparts[links[link]], np.uint64(0)
+            for w in range(len(plane)):
+                found[w] = plane[w]
+                seen |= plane[w]
+            for k in range(1, len(parts)):
+                if seen and parts[k, 0] >= 0:
+                    _combine(found, near[parts[k, 0]], parts[k, 1] * stride + parts[k, 2], AND)
 
 
 def detect(below: Planes, subparts: np.ndarray, links: tuple[np.ndarray, np.ndarray], tolerance: int) -> Planes:
     """The centres at which every other subpart lies within `tolerance` of its place. See `Layer` for the arrays."""
-    found = below.blank(len(subparts))
-    _detect(below.bits, widen(below, tolerance).bits, *links, *_steps(subparts, below.layout), found.bits)
-    return found
+    found = np.empty((len(subparts), below.bits.shape[1]), np.uint64)
+    _detect(below.bits, widen(below, tolerance).bits, *links, subparts, below.layout.stride, found)
+    return Planes(found, below.layout)
 
 
 @kernel
@@ -230,7 +261,7 @@ def _undersampling_plan(fine: Layout, factor: float) -> tuple[np.ndarray, np.nda
 def _undersample(
     bits: np.ndarray, sources: np.ndarray, targets: np.ndarray, moves: np.ndarray, words: np.ndarray, out: np.ndarray
 ) -> None:
-    """`bits` and `out` are words x parts: all parts then take the same steps, and the loops over them vectorise."""
+    """All parts take the same steps, so the loops over them are innermost, and vectorise."""
     six, last = np.uint64(6), np.uint64(63)
     for row in range(len(sources)):
         for piece in range(len(moves)):
@@ -240,24 +271,23 @@ def _undersample(
             for k in range(sources.shape[1]):
                 at, low = (sources[row, k] >> six) + np.uint64(piece), sources[row, k] & last
                 for part in range(len(words)):
-                    words[part] |= inside & ((bits[at, part] >> low) | (bits[at + ONE, part] << ONE << (last - low)))
+                    words[part] |= inside & ((bits[part, at] >> low) | (bits[part, at + ONE] << ONE << (last - low)))
             for k in range(6):
                 moving, distance = moves[piece, k + 1], ONE << np.uint64(k)
                 for part in range(len(words)):
                     words[part] = (words[part] & ~moving) | ((words[part] & moving) >> distance)
             at, low = targets[row, piece] >> six, targets[row, piece] & last
             for part in range(len(words)):
-                out[at, part] |= words[part] << low
-            for part in range(len(words)):
-                out[at + ONE, part] |= words[part] >> ONE >> (last - low)
+                out[part, at] |= words[part] << low
+                out[part, at + ONE] |= words[part] >> ONE >> (last - low)
 
 
 def undersample(planes: Planes, factor: float) -> Planes:
     """Move cell (y, x) to (y // factor, x // factor)."""
     coarse = planes.layout.coarser(factor)
-    out, words = np.zeros((coarse.words, len(planes.bits)), np.uint64), np.empty(len(planes.bits), np.uint64)
-    _undersample(planes.bits.T.copy(), *_undersampling_plan(planes.layout, factor), words, out)
-    return Planes(out.T.copy(), coarse)
+    out, words = np.zeros((len(planes.bits), coarse.words), np.uint64), np.empty(len(planes.bits), np.uint64)
+    _undersample(planes.bits, *_undersampling_plan(planes.layout, factor), words, out)
+    return Planes(out, coarse)
 
 
 @kernel

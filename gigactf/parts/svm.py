@@ -18,6 +18,7 @@ FOLDS = 4
 SHARPNESS = np.geomspace(1, 16, 17)
 COLUMNS_AT_ONCE = 1024
 HARD_MARGIN = 1e6
+REACH = 1.25  # of familiar rows, against the squared distance of the farthest in training
 
 
 def fit_classifier(
@@ -54,7 +55,10 @@ def fit_classifier(
     duals, biases = _solve(gram, every, c)
     sums = [duals @ (features[:, at] - mean[at]) for at in _blocks(0, len(mean))]
     weights = (np.hstack([duals[:, :0], *sums]) * scales**2).astype(np.float32)
-    return Classifier(classes.tolist(), weights, biases - weights @ mean, sharpness, c, accuracy)
+    # New rows lie farther out than the few that set the mean.
+    reach = REACH * (1 + 10 / len(targets)) * float(gram.diagonal().max())
+    biases, centre = biases - weights @ mean, mean.astype(np.float32)
+    return Classifier(classes.tolist(), weights, biases, sharpness, c, centre, scales, reach, accuracy)
 
 
 def mean_class_accuracy(truth: np.ndarray, guess: np.ndarray) -> float:

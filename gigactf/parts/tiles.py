@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from gigactf.compiled import kernel
 from gigactf.errors import ImageError
+from gigactf.features.raster import packed
 from gigactf.sources.base import Pixels
 
 Tile = np.ndarray | Pixels  # rows x columns, or rows x columns x bands
@@ -27,10 +29,21 @@ def type_name(pixels: Pixels) -> str:
     return "float" if pixels.data.dtype.kind == "f" else pixels.data.dtype.name
 
 
+@kernel
+def _luma(data: np.ndarray, out: np.ndarray) -> None:
+    """`data` is pixels x bands."""
+    for k in range(len(out)):
+        out[k] = np.rint(data[k, 0] * LUMA[0] + data[k, 1] * LUMA[1] + data[k, 2] * LUMA[2])
+
+
 def brightness(data: np.ndarray) -> np.ndarray:
     """Luma of the first three bands, or else the first band, in the same type."""
     if data.shape[2] < len(LUMA):
         return data[..., 0]
+    if data.dtype == np.uint8:
+        out = np.empty(data.shape[:2], np.uint8)
+        _luma(packed(data).reshape(out.size, -1), out.ravel())
+        return out
     luma = data[..., 0] * LUMA[0] + data[..., 1] * LUMA[1] + data[..., 2] * LUMA[2]
     return (luma if data.dtype.kind == "f" else np.rint(luma)).astype(data.dtype)
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gigactf.compiled import kernel
 from gigactf.features.codebook import MAX_CELL, Codebook, to_bytes
-from gigactf.features.raster import EMPTY, Raster, shrink
+from gigactf.features.raster import EMPTY, Raster, packed, shrink
 from gigactf.parts.batches import Deferred, Map, batches
 from gigactf.parts.hierarchy import Hierarchy
 from gigactf.parts.histograms import REGIONS, Group, part_groups, part_histograms, spans
@@ -80,12 +80,12 @@ class TileFeatures:
             return parts
         counts = []
         for reduction in REDUCTIONS:
-            cells = self._cells(shrink(raster, reduction))
-            counts.append(cells.sum(axis=(0, 1)))
-            if reduction in REGION_REDUCTIONS:
-                counts.append((spans(cells.shape[1]) @ np.tensordot(spans(len(cells)), cells, 1)).ravel())
+            whole, regions = self._code_counts(shrink(raster, reduction))
+            counts += [whole, regions] if reduction in REGION_REDUCTIONS else [whole]
         counts += [hue.histogram(band) for hue, band in zip(self.hues, _differences(raster), strict=True)]
-        return np.concatenate([parts, *(np.sqrt(c / max(c.sum(), 1)) for c in counts)], dtype=np.float32)
+        out = np.concatenate([parts, *counts], dtype=np.float32)
+        _root_shares(out[len(parts) :], np.cumsum([0, *map(len, counts)]))
+        return out
 
     def matrix(self, tiles: Iterable[Tile], map: Map = map, mirrored: bool = False) -> np.ndarray:
         """A float32 row for each tile, and then, if `mirrored`, one for the mirror image of each."""
@@ -114,10 +114,38 @@ class TileFeatures:
         variants = ([tile, mirror(tile)] if mirrored else [tile] for tile in tiles)
         return np.stack([[self.vector(variant) for variant in each] for each in variants], axis=1)
 
-    def _cells(self, raster: Raster) -> np.ndarray:
-        """Counts in 8 to 16 cells a side, which is enough to place the regions. Sums of them are exact."""
+    def _code_counts(self, raster: Raster) -> tuple[np.ndarray, np.ndarray]:
+        """Over the tile and in each region, from 8 to 16 cells a side, which is enough to place the regions."""
         side = min(max(min(raster.data.shape[:2]) // 8, 1), MAX_CELL)
-        return self.codebook.cell_counts(raster, 1 << side.bit_length() - 1)[..., :-1].astype(np.float64)
+        cells = self.codebook.cell_counts(raster, 1 << side.bit_length() - 1)
+        sums = np.empty((1 + REGIONS, self.codebook.bins), np.int64)
+        _sum_cells(cells, spans(cells.shape[0]), spans(cells.shape[1]), sums)
+        return sums[0], sums[1:].ravel()
+
+
+@kernel
+def _sum_cells(cells: np.ndarray, rows: np.ndarray, columns: np.ndarray, sums: np.ndarray) -> None:
+    """The whole tile, then the regions."""
+    for region in range(len(sums)):
+        total, (down, across) = sums[region], divmod(region - 1, len(columns))
+        for code in range(len(total)):
+            total[code] = 0
+        for y in range(cells.shape[0]):
+            for x in range(cells.shape[1]):
+                if not region or (rows[down, y] and columns[across, x]):
+                    for code in range(len(total)):
+                        total[code] += cells[y, x, code]
+
+
+@kernel
+def _root_shares(counts: np.ndarray, ends: np.ndarray) -> None:
+    """Replace each count by the square root of its share of its group."""
+    for group in range(len(ends) - 1):
+        total = 0.0
+        for k in range(ends[group], ends[group + 1]):
+            total += counts[k]
+        for k in range(ends[group], ends[group + 1]):
+            counts[k] = np.sqrt(counts[k] / max(total, 1.0))
 
 
 def _fit_codebooks(parts_only: bool, tiles: Deferred) -> tuple[Codebook, tuple[Codebook, ...], str]:
@@ -143,7 +171,17 @@ def _grey(raster: Raster) -> np.ndarray:
     return grey if valid is None or not valid.any() else np.where(valid, grey, np.uint8(grey[valid].mean()))
 
 
+@kernel
+def _subtract(data: np.ndarray, out: np.ndarray) -> None:
+    """`data` is pixels x bands."""
+    for band in range(len(out)):
+        for k in range(len(data)):
+            out[band, k] = min(max(128 + 2 * (np.int32(data[k, band]) - np.int32(data[k, band + 1])), 0), 255)
+
+
 def _differences(raster: Raster) -> list[Pixels]:
     """Red less green and green less blue, doubled since they are small."""
-    bands = [raster.data[..., band : band + 1].astype(np.int16) for band in range(min(raster.data.shape[2], 3))]
-    return [Pixels(np.clip(128 + 2 * (a - b), 0, 255).astype(np.uint8), _valid(raster)) for a, b in pairwise(bands)]
+    height, width, bands = raster.data.shape
+    out = np.empty((min(bands, 3) - 1, height * width), np.uint8)
+    _subtract(packed(raster.data).reshape(-1, bands), out)
+    return [Pixels(band.reshape(height, width, 1), _valid(raster)) for band in out]

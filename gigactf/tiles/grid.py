@@ -18,6 +18,11 @@ class Grid(NamedTuple):
     def shape(self) -> tuple[int, int]:
         return Window.of(self.extent).reduced(self.stride).shape
 
+    @property
+    def core(self) -> int:
+        """The side of what a cell and its tile share."""
+        return min(self.tile, self.stride)
+
     def cell(self, row: int, column: int) -> Window:
         return Window.tile(row, column, self.stride, self.stride).clip(Window.of(self.extent))
 

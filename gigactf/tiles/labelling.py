@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from gigactf import storage
 from gigactf.archive import digest
@@ -17,6 +16,7 @@ from gigactf.classes import id_type, nodata_id
 from gigactf.errors import GigactfError
 from gigactf.features import Pyramid
 from gigactf.features.pyramid import CACHE_BYTES, scaled_shape
+from gigactf.features.raster import Raster, shrink
 from gigactf.grid import Window, ceil_div
 from gigactf.pipeline.blocks import ImageWork, Note, block_shape
 from gigactf.results import overlay
@@ -80,7 +80,7 @@ class TileWork(ImageWork):
             block,
             id_type(classes),
             nodata_id(classes),
-            thumbnail=min(ceil_div(overlay.SIDE, max(grid.shape)), stride),
+            thumbnail=ceil_div(grid.core, max(grid.core * max(grid.shape) // overlay.SIDE, 1)),
             columns=model.parts.features.columns * settings.features,
         )
         areas = PixelAreas.of(image.shape, image.info.pixel_size, image.info.geo)
@@ -117,24 +117,18 @@ class TileWork(ImageWork):
             own = pixels.crop(cell.clip(window).within(window))
             if is_mostly_valid(own):
                 best, score, vector = model.classify(pixels)
-                # A confidence of 0 would mean that the tile is unfamiliar.
-                positions[y, x], confidence[y, x] = best + 1, max(round(100 * score), 1)
-                rows, columns = (max(round(side * length / self.grid.stride), 1) for length in cell.shape)
-                thumbnails[y, x, :rows, :columns] = self._thumbnail(own.data, rows, columns)
+                positions[y, x], confidence[y, x] = best + 1, score and max(round(100 * score), 1)
+                small = shrink(Raster(own.data), ceil_div(self.grid.core, side)).data
+                thumbnails[y, x, : len(small), : small.shape[1]] = overlay.to_rgb(small, self.image.info.bands)
                 features[y, x] = vector[: self.folder.columns]
         planes: list[np.ndarray] = [positions, confidence, thumbnails, features]
         return planes[: len(self.folder.planes)]
-
-    def _thumbnail(self, data: np.ndarray, rows: int, columns: int) -> np.ndarray:
-        step = max(len(data) // (4 * rows), 1)  # a sample of the pixels is enough for their means
-        picture = Image.fromarray(overlay.to_rgb(data[::step, ::step], self.image.info.bands))
-        return np.asarray(picture.resize((columns, rows), Image.Resampling.BOX))
 
     def preview(self, model: Tiler) -> tuple[np.ndarray, float]:
         """From the tiles that were classified, so that nothing else is ever decoded."""
         planes, side = self.folder.planes, self.folder.thumbnail
         cells = planes["thumbnails"].read(self.region)
-        cells[planes["confidence"].read(self.region) == 0] = UNREAD
+        cells[planes["labels"].read(self.region) == self.folder.nodata] = UNREAD
         picture = cells.transpose(0, 2, 1, 3, 4).reshape(len(cells) * side, -1, 3)
         height, width = scaled_shape(self.image.shape, self.label_scale / side)
         return picture[:height, :width], self.label_scale / side
@@ -146,7 +140,7 @@ class TileWork(ImageWork):
         names, (height, width) = {c.id: c.name for c in self.classes}, self.image.shape
         for band in self.region.split(CHUNK, self.region.x1):
             ids, percents = (self.folder.planes[name].read(band).tolist() for name in ("labels", "confidence"))
-            for y, x in np.argwhere(percents).tolist():
+            for y, x in np.argwhere(np.not_equal(ids, self.folder.nodata)).tolist():
                 top, left, bottom, right = (round(edge * self.scale) for edge in self.grid.window(band.y0 + y, x))
                 place = left, top, min(right, width) - left, min(bottom, height) - top
                 yield band.y0 + y, x, *place, ids[y][x], names[ids[y][x]], percents[y][x] / 100

@@ -26,7 +26,7 @@ class Verdict(NamedTuple):
     """What one tile is. It has no class if it holds no data, or has an error."""
 
     label: LabelClass | None = None
-    score: float | None = None  # an estimate of the chance that the class is right
+    score: float | None = None  # an estimate of the chance that the class is right; 0 is unlike anything in training
     error: GigactfError | None = None
 
 

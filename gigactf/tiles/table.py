@@ -124,7 +124,7 @@ def _label(
 
 def _row(name: str, verdict: Verdict) -> tuple[Any, ...]:
     label, score, _ = verdict
-    return (name, label.id, label.name, round(score, 4)) if label and score else (name, None, None, None)
+    return (name, label.id, label.name, round(score or 0.0, 4)) if label else (name, None, None, None)
 
 
 def _listed(images: Sequence[str]) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from gigactf.errors import ImageError, ModelError
+from gigactf.features.raster import Raster
 from gigactf.parts import TileModel, parts_sheet
 from gigactf.sources import Pixels
 from tests.parts.samples import SHAPES, SMALL, assert_same, drawings
@@ -70,8 +71,29 @@ def test_odd_tiles_get_a_class_and_a_score(model):
     tiles = [grey, grey[:1, :1], grey[:3, ::-2], np.zeros((9, 9, 3), np.uint8), Pixels(grey, np.zeros_like(grey, bool))]
     best, scores = model.predict(tiles)
     assert set(best) <= {0, 1, 2}
-    assert ((scores >= 1 / len(SHAPES)) & (scores <= 1)).all()
+    assert ((scores == 0) | (scores >= 1 / len(SHAPES)) & (scores <= 1)).all()
     assert len(model.predict([])[0]) == 0
+
+
+def test_only_tiles_unlike_those_of_training_score_nothing(model):
+    assert model.predict(coloured(drawings(10, seed=1)[0]))[1].all()
+    assert not model.predict([np.full((64, 64, 3), value, np.uint8) for value in (0, 255)])[1].any()
+
+
+def test_colour_and_texture_histograms_match_the_reference(model):
+    features, tile = model.features, np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    ends = np.cumsum([group.size for group in features.groups])
+    found = dict(zip((group.name for group in features.groups), np.split(features.vector(tile), ends), strict=False))
+    cells = features.codebook.cell_counts(Raster(tile), 16)[..., :-1]
+    hue = np.clip(128 + 2 * (tile[..., 1:2].astype(int) - tile[..., 2:]), 0, 255).astype(np.uint8)
+    expected = {
+        "codes1": cells.sum((0, 1)),
+        "regions1": np.ravel([cells[y : y + 2, x : x + 2].sum((0, 1)) for y in range(3) for x in range(3)]),
+        "hue1": features.hues[1].histogram(Pixels(hue)),
+    }
+    for name, counts in expected.items():
+        np.testing.assert_allclose(found[name], np.sqrt(counts / counts.sum()), rtol=1e-6)
+    np.testing.assert_allclose(features.grey(tile), tile @ [0.299, 0.587, 0.114], atol=0.501)
 
 
 def test_values_under_no_data_do_not_matter(model):
@@ -100,6 +122,7 @@ def test_labelling_needs_neither_scikit_learn_nor_scipy_nor_dask(model):
     script = """
 import pickle, sys
 sys.modules.update(sklearn=None, scipy=None, dask=None)
+from gigactf.features.raster import Raster
 from gigactf.parts import TileModel
 stored, tiles = pickle.load(sys.stdin.buffer)
 print(TileModel.from_dict(stored).predict(tiles)[0].tolist())

@@ -48,6 +48,11 @@ def test_undersampling(masks, factor):
     assert_holds(planes.undersample(Planes.pack(masks, 1), factor), naive.undersample(masks, factor))
 
 
+def test_codes_become_planes(masks):
+    codes = masks.argmax(axis=0).astype(np.int8) - 1
+    assert_holds(Planes.of_codes(codes, KINDS, 3), codes == np.arange(KINDS)[:, None, None])
+
+
 def test_common_cells(masks):
     packed = Planes.pack(masks, 2)
     np.testing.assert_array_equal(planes.common(packed, packed), (masks[:, None] & masks).sum((2, 3)))

@@ -7,17 +7,27 @@ from PIL import Image
 
 import gigactf
 from tests.scenes import refusal, run
-from tests.tiles.samples import SIDE
 
 STORED = Path(__file__).parent / "stored"
 NAMES = ["boxes", "rings", "slashes", "rings", "rings", "slashes"]
-SCORES = [1.0, 1.0, 1.0, 1.0, 0.9999, 1.0]
+SCORES = [1.0, 1.0, 1.0, 0.6976, 1.0, 0.0]
+MARGINS = [
+    0.9197,
+    -1.0238,
+    -0.9652,
+    -0.0219,
+    -1.0995,
+    -0.7155,
+]  # of the first class; unlike scores, they do not saturate
 
 
 def test_a_model_of_format_1_opens_and_predicts_as_it_did():
     """Never make these files again: they stand for the models that users keep."""
-    strip = np.asarray(Image.open(STORED / "tiles.png"))
-    verdicts = gigactf.load_tile_model(STORED / "format-1.model").predict(np.hsplit(strip, strip.shape[1] // SIDE))
+    model = gigactf.load_tile_model(STORED / "format-1.model")
+    tiles = np.hsplit(np.asarray(Image.open(STORED / "tiles.png")), len(NAMES))
+    verdicts, classifier = model.predict(tiles), model.parts.classifier
+    margins = model.parts.features.matrix(tiles) @ classifier.weights[0] + classifier.biases[0]
+    assert margins == pytest.approx(MARGINS, abs=3e-4)
     assert [verdict.label.name for verdict in verdicts] == NAMES
     assert [verdict.score for verdict in verdicts] == pytest.approx(SCORES, abs=2e-3)
 
@@ -37,7 +47,7 @@ def test_pictures_replace_only_pictures_of_parts(tiler_path, tmp_path):
     image, picture = tmp_path / "a.png", tmp_path / "parts.png"
     image.write_bytes((STORED / "tiles.png").read_bytes())
     sizes = []
-    for arguments in ([], [image], [image, "--region", "0,0,32,64"]):
+    for arguments in ([], [image], [image, "--region", "0,0,100,200"]):
         run("tiles", "parts", tiler_path, *arguments, "-o", picture)
         with Image.open(picture) as drawn:
             sizes.append(drawn.size)

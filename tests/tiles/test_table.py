@@ -27,8 +27,11 @@ def test_a_bad_file_fails_alone(tiler_path, tmp_path):
     (tmp_path / "damaged.jpg").write_bytes(b"\xff\xd8\xff")
     Image.new("1", (5000, 4000)).save(tmp_path / "huge.png")
     (tmp_path / "notes.txt").write_text("stray")
-    errors = run("tiles", "label", tiler_path, tmp_path, "-o", tmp_path / "out", code=1).stderr.splitlines()
-    assert ["damaged.jpg" in errors[0], "too large for one tile" in errors[1], len(errors)] == [True, True, 2]
+    shown = run("tiles", "label", tiler_path, tmp_path, "-o", tmp_path / "out", code=1).stderr
+    note, damaged, huge = shown.splitlines()
+    assert "unlike anything in training: 1" in note
+    assert "damaged.jpg" in damaged
+    assert "too large for one tile" in huge
     classed = {row["file"]: bool(row["class"]) for row in read_table(tmp_path / "out" / "tiles.csv")}
     assert classed == {"blank.png": True, "clear.png": False, "damaged.jpg": False, "huge.png": False}
 
