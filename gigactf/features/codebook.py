@@ -47,7 +47,7 @@ class Codebook:
     def fit(cls, samples: Sequence[np.ndarray | Pixels], paper: bool = False) -> Codebook:
         """Fit to images of rows x columns x bands, of which some pixel must be valid."""
         images = [s if isinstance(s, Pixels) else Pixels(s) for s in samples]
-        tone = _fit_tone(images)
+        tone = fit_tone(images)
         rasters = [to_bytes(image, tone) for image in images]
         if paper:
             return cls(tone, _fit_channels(rasters), np.empty((0, codes.CONTRASTS - 1), np.uint16))
@@ -131,7 +131,8 @@ def _covered(rasters: Sequence[Raster], planes: Sequence[np.ndarray]) -> np.ndar
     return np.concatenate(chosen)
 
 
-def _fit_tone(images: Sequence[Pixels]) -> np.ndarray:
+def fit_tone(images: Sequence[Pixels]) -> np.ndarray:
+    """For each band, the values that become 0 and 255."""
     bands = images[0].data.shape[2]
     if images[0].data.dtype == np.uint8:
         return np.repeat(np.array([[0], [255]], np.float32), bands, 1)

@@ -13,9 +13,9 @@ from gigactf.features.raster import WHOLE, Raster, shrink
 from gigactf.grid import Window
 
 PASTED = 0.5  # the share of crops that get pieces of others
-RADII = (0.2, 1.5)  # of those pieces, in top nodes
+RADII = (0.2, 1.2)  # of those pieces, in top nodes
 SUBSAMPLED, COMPRESSED = 0.15, 0.5  # the shares of overviews made by nearest neighbour, and stored as JPEG
-COLOUR = 2.0  # the strongest change of colour, in units of the spreads in `_recolour`
+COLOUR = 1.5  # the strongest change of colour, in units of the spreads in `_recolour`
 
 
 class Crop(NamedTuple):

@@ -15,7 +15,8 @@ from gigactf.training.options import Options
 WINDOWS = (1, 3, 7)
 TOP, PAPER_TOP = 4, 6
 LARGE, GIGAPIXEL = 1 << 27, 1 << 30
-NEW_LEVEL = 2.7  # how many times as much a node costs at a height that decodes a finer reduction
+FULL_RESOLUTION = 2.7  # how many times as much a node costs at the first height that decodes it
+FIRST_STEP = 0.5  # and below the top, where a small region is easiest to miss
 HARMLESS = 0.05  # a price so low that it need not be validated
 
 
@@ -25,7 +26,7 @@ class Effort(NamedTuple):
     tolerance: float  # the validation accuracy that the price may cost
 
 
-EFFORTS = {"fast": Effort(0.25, 4.0, 0.08), "balanced": Effort(0.003, 1.25, 0.025), "thorough": Effort(0.0, 0.01, 0.0)}
+EFFORTS = {"fast": Effort(0.25, 5.0, 0.08), "balanced": Effort(0.003, 1.6, 0.025), "thorough": Effort(0.0, 0.01, 0.0)}
 
 
 def shape_tree(options: Options, leaf: int, shapes: Sequence[tuple[int, int]]) -> Tree:
@@ -48,8 +49,10 @@ def shape_tree(options: Options, leaf: int, shapes: Sequence[tuple[int, int]]) -
 
 def costs(tree: Tree) -> np.ndarray:
     """The work of each height, in nodes a leaf."""
-    decodes = np.diff([*tree.reductions, 0]) != 0
-    return np.where(decodes, NEW_LEVEL, 1) / 4.0 ** np.arange(tree.top + 1)
+    work = 4.0 ** -np.arange(tree.top + 1)
+    work[tree.reductions.count(1) - 1] *= FULL_RESOLUTION
+    work[tree.top - 1] *= FIRST_STEP
+    return work
 
 
 def prices(effort: str, shapes: Sequence[tuple[int, int]]) -> list[float]:

@@ -10,7 +10,7 @@ from itertools import islice, product
 import numpy as np
 from PIL import Image
 
-from gigactf.features.codebook import _fit_tone, to_bytes
+from gigactf.features.codebook import fit_tone, to_bytes
 from gigactf.features.pyramid import STEP, Pyramid
 from gigactf.features.raster import EMPTY
 from gigactf.grid import Window
@@ -56,7 +56,7 @@ class Picture:
             return preview
         # It was stretched to the model's range, and the tiles are stretched to the image's own.
         pixels = Pixels(preview.rgb.astype(np.float32), preview.rgb.max(2) > 0)
-        return preview._replace(rgb=to_bytes(pixels, _fit_tone([pixels])).data) if preview.rgb.any() else preview
+        return preview._replace(rgb=to_bytes(pixels, fit_tone([pixels])).data) if preview.rgb.any() else preview
 
     def _read(self, window: Window, zoom: int) -> Image.Image:
         steps, rest = divmod(-zoom, STEP.bit_length() - 1)
@@ -90,4 +90,4 @@ def _tone(source: Source) -> np.ndarray:
     places = np.random.default_rng(0).permutation(list(product(rows, columns))).astype(int).tolist()
     tiles = (source.read_tile(len(info.levels) - 1, *place) for place in places)
     samples = list(islice((pixels for pixels in tiles if pixels.valid is None or pixels.valid.any()), TONE_TILES))
-    return _fit_tone(samples) if samples else default
+    return fit_tone(samples) if samples else default
