@@ -28,6 +28,7 @@ from gigactf.version import __version__
 
 TASKS_PER_THREAD = 4  # in flight
 BUNDLE = 8  # the most tasks of a job that go as one, since the scheduler's cost is by the piece
+FILE_SECONDS = 5.0  # how long a scheduler file may take to appear
 LOOK_SECONDS = 1.0  # how often the workers are counted
 
 
@@ -61,8 +62,10 @@ def open_client(scheduler: Any) -> Iterator[distributed.Client | None]:
 
 
 def _address_in(path: str) -> str:
-    """Dask itself would wait for such a file for ever."""
-    address = (read_json(path) or {}).get("address")
+    """A script may have only just started the scheduler. Dask itself would wait for the file for ever."""
+    deadline = time.monotonic() + FILE_SECONDS
+    while not (address := (read_json(path) or {}).get("address")) and time.monotonic() < deadline:
+        time.sleep(0.1)
     if not address or not isinstance(address, str):
         raise ClusterError(
             f"{path}: no scheduler file is there; start 'dask scheduler --scheduler-file {path}' first, "

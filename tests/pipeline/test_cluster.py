@@ -136,7 +136,8 @@ def test_workers_without_this_gigactf(model, model_path, slide, tmp_path, capsys
     assert not (tmp_path / "out").exists()
 
 
-def test_no_scheduler(model_path, slide, tmp_path):
+def test_no_scheduler(model_path, slide, tmp_path, monkeypatch):
+    monkeypatch.setattr("gigactf.pipeline.cluster.FILE_SECONDS", 0.1)
     command = "label", model_path, slide, "-o", tmp_path / "out", "--scheduler"
     (tmp_path / "empty.json").write_text("{}")
     for path in (tmp_path / "missing.json", tmp_path / "empty.json", ""):

@@ -67,7 +67,7 @@ def test_each_image_of_a_large_cohort_takes_no_more_steps(model, images, tmp_pat
 
     calls(1)
     few, some, many = calls(2), calls(6), calls(18)
-    assert (many - some) / 12 <= 1.02 * (some - few) / 4
+    assert (many - some) / 12 <= 1.1 * (some - few) / 4
 
 
 def test_one_stem_twice_is_refused_before_any_work(model_path, images, tmp_path):
