@@ -11,6 +11,7 @@ from gigactf.cli import options, printing
 from gigactf.errors import GigactfError
 
 CUTTING = ("within", "classes", "share", "stride", "block", "part", "mosaic")  # options for large images only
+MAX_ERRORS = 10  # that are printed
 
 
 @click.group()
@@ -164,7 +165,10 @@ def _label_files(
     click.echo(f"{len(verdicts):,} files: {_table_in(out)}")
     if unfamiliar := sum(verdict.score == 0 for verdict in verdicts.values()):
         printing.notes([f"Tiles that are unlike anything in training: {unfamiliar:,}. Their score is 0; check them."])
-    printing.outcomes([Outcome(name, out, None, v.error) for name, v in verdicts.items() if v.error], out)
+    failed = [Outcome(name, out, None, verdict.error) for name, verdict in verdicts.items() if verdict.error]
+    if len(failed) > MAX_ERRORS:
+        printing.notes([f"{len(failed):,} files failed, and have no class in the table. These are the first:"])
+    printing.outcomes(failed[:MAX_ERRORS], out)
 
 
 def _table_in(folder: str) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gigactf.compiled import kernel
+from gigactf.errors import ImageError
 from gigactf.features.codebook import MAX_CELL, Codebook, to_bytes
 from gigactf.features.raster import EMPTY, Raster, packed, shrink
 from gigactf.parts.batches import Deferred, Map, batches
@@ -150,6 +151,8 @@ def _root_shares(counts: np.ndarray, ends: np.ndarray) -> None:
 
 def _fit_codebooks(parts_only: bool, tiles: Deferred) -> tuple[Codebook, tuple[Codebook, ...], str]:
     images = [middle(tile) for tile in tiles]
+    if not any(image.valid is None or image.valid.any() for image in images):
+        raise ImageError("the training tiles are all no-data or transparent; train on tiles that hold data")
     bands, dtype = 1 if parts_only else max(image.data.shape[2] for image in images), type_name(images[0])
     examples = [conform(image, bands, dtype) for image in images]
     codebook = Codebook.fit(examples)

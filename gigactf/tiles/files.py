@@ -11,7 +11,7 @@ from gigactf.errors import ImageError, LabelError
 from gigactf.results.folder import RUN
 from gigactf.sources import find_images
 
-JUNK = (".", "__MACOSX", "@eaDir")  # names that archivers and file servers add
+JUNK = (".", "__MACOSX", "@eaDir", "features.zarr")  # what archivers, file servers and our own labelling add
 
 
 class Found(NamedTuple):
@@ -25,7 +25,7 @@ def find_tiles(folder: str, above: tuple[str, ...] = ()) -> Found:
     names = _visible(folder)
     if real in above or RUN in names:
         return Found([], [])
-    found = Found(find_images(folder), [])
+    found = Found([path for path in find_images(folder) if not storage.name_of(path).startswith(JUNK)], [])
     for path in sorted({storage.join(folder, name) for name in names} - set(found.tiles)):
         tiles, strays = find_tiles(path, (*above, real)) if storage.is_folder(path) else ([], [path])
         found.tiles.extend(tiles)

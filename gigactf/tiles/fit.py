@@ -43,12 +43,15 @@ def fit(
     # Threads only slow such small products down, and their number would change the rounding.
     with threadpool_limits(1):
         some = [clips[k] for k in np.concatenate(sample(len(clips), labels, TONE_TILES, seed))]
-        reader = TileReader(intake, executor.map(partial(_fit_tone, intake, options), [some])[0])
+        reader = TileReader(intake, executor.map(partial(fit_tone, intake, options), [some])[0])
         tiles = Deferred(clips, partial(reader.read, options))
         parts = TileModel.fit(tiles, labels, parts_only, settings, seed, partial(executor.map, what="Learning"))
     counts = [len(layer) for layer in parts.features.hierarchy.layers]
-    if parts_only and not any(counts):
-        raise LabelError("the tiles have no edges to learn parts from; leave out --parts-only to use their colours")
+    if not any(counts):
+        problem = "The tiles are too small, too few or have no edges to learn parts from"
+        if parts_only:
+            raise LabelError(f"{problem.lower()}; leave out --parts-only to use their colours")
+        notes = [*notes, f"{problem}, so only their colour and texture count."]
     training = {
         "settings": {"parts_only": parts_only, "seed": seed, **asdict(settings)},
         "tiles": {c.name: labels.count(position) for position, c in enumerate(classes)},
@@ -59,7 +62,7 @@ def fit(
     return kind(classes, tile, reader, parts, training)
 
 
-def _fit_tone(intake: Intake, options: dict[str, Any], clips: list[Clip]) -> np.ndarray:
+def fit_tone(intake: Intake, options: dict[str, Any], clips: list[Clip]) -> np.ndarray:
     """The stretch to 8 bits, from the corner of each tile."""
     samples = []
     for clip in clips if intake.dtype != "uint8" else ():

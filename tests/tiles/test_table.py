@@ -36,6 +36,14 @@ def test_a_bad_file_fails_alone(tiler_path, tmp_path):
     assert classed == {"blank.png": True, "clear.png": False, "damaged.jpg": False, "huge.png": False}
 
 
+def test_many_failures_are_counted_and_not_all_printed(tiler_path, tmp_path):
+    for number in range(12):
+        Image.new("I;16", (64, 64)).save(tmp_path / f"{number}.png")
+    lines = run("tiles", "label", tiler_path, tmp_path, "-o", tmp_path / "out", code=1).stderr.splitlines()
+    assert "12 files failed" in lines[0]
+    assert len(lines) == 11
+
+
 @pytest.mark.parametrize("name", ["tiles.csv", "features.zarr/c.0.0"])
 def test_files_of_others_are_not_replaced(tiler_path, class_folders, tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -62,6 +62,11 @@ def cut_short(folder):
     (folder / "rings" / "1.png").write_bytes((folder / "rings" / "1.png").read_bytes()[:100])
 
 
+def all_clear(folder):
+    for path in folder.rglob("*.png"):
+        Image.new("RGBA", (9, 9)).save(path)
+
+
 def another_type(folder):
     tifffile.imwrite(folder / "boxes" / "0-deep.tif", np.zeros((9, 9), np.uint16))
 
@@ -73,6 +78,7 @@ def another_type(folder):
         (one_class, "class folders in it, not 1"),
         (cut_short, "1.png"),
         (another_type, "0-deep.tif: its pixels are uint16"),
+        (all_clear, "all no-data"),
         (shutil.rmtree, "no such folder"),
     ],
 )
@@ -87,6 +93,7 @@ def test_parts_alone_refuse_tiles_without_edges(tmp_path):
         (tmp_path / name).mkdir()
         Image.new("RGB", (32, 32), name).save(tmp_path / name / "a.png")
     assert "no edges" in refusal("tiles", "train", tmp_path, "-o", tmp_path / "m.model", "--parts-only")
+    assert "only their colour" in run("tiles", "train", tmp_path, "-o", tmp_path / "m.model").stderr
 
 
 def test_tiles_are_cut_from_a_labelled_image_at_its_scale(tmp_path):
