@@ -8,7 +8,7 @@ from gigactf import sources, storage
 from gigactf.annotations.names import fold
 from gigactf.annotations.text import listing, parse_table, read_limited, refusal
 from gigactf.errors import ImageError, LabelError
-from gigactf.sources.paths import is_dicom_folder, is_zarr
+from gigactf.sources.paths import is_plain_folder
 
 JSON_ENDINGS = (".geojson", ".json", ".geojson.gz", ".json.gz")
 XML_ENDINGS = (".xml", ".annotations", ".xml.gz")
@@ -73,7 +73,7 @@ def _is_missing(path: str | None) -> bool:
 
 def _is_collection(path: str | None) -> bool:
     """A folder of files, not a folder that is itself one image."""
-    return path is not None and storage.is_folder(path) and not is_zarr(path) and not is_dicom_folder(path)
+    return path is not None and is_plain_folder(path)
 
 
 def _stem(path: str) -> str:

@@ -41,6 +41,8 @@ def model(trained: Any) -> None:
         click.echo(f"Validation on held-out {found['held_out']}: {scores}{by_fold}.")
     else:
         click.echo(f"Too few regions to hold any out for validation; on the training labels: {scores}.")
+    if (lost := training["settings"].get("accuracy_given_up", 0)) >= 0.5:
+        click.echo(f"Stopping short, for speed, costs {lost:.1f} points of that; --effort thorough keeps them.")
     size = f" of {format_length(trained.intake.pixel_size)}" if trained.intake.pixel_size else ""
     click.echo(
         f"Leaves are {trained.tree.leaf} px{size}, and inference starts at {trained.tree.side(trained.tree.top)} px."

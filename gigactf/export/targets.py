@@ -69,7 +69,7 @@ def _input_at(result: Result, path: str) -> str | None:
     images = (result.summary["source"] or {}).get("image", [])
     if any(_within(path, image) for image in ([images] if isinstance(images, str) else images)):
         return "it is the image that was labelled, or a part of it; choose another name"
-    names = (*folder.FILES, folder.RUN, *(f"{array}.zarr" for array in (*folder.ARRAYS, "index")))
+    names = (*folder.FILES, folder.RUN, folder.OWN_INDEX, *(f"{array}.zarr" for array in folder.ARRAYS))
     own = [storage.join(result.path, name) for name in names]
     own += [storage.join(os.path.dirname(result.path), name) for name in report.FILES]
     if any(_within(path, other) for other in own):

@@ -10,14 +10,13 @@ from itertools import accumulate
 from typing import IO, Any, NamedTuple
 
 import imagecodecs
-import numpy as np
 import tifffile
 
 from gigactf import storage
 from gigactf.export.pyramid import Raster
 from gigactf.export.targets import MARK
 from gigactf.results.placement import category_names, tiff_placement
-from gigactf.results.rasters import TILE, colour_table
+from gigactf.results.rasters import TILE, page_options
 
 CLASSIC = 3 << 30  # bytes of tiles, from which a file needs 64-bit offsets
 
@@ -81,9 +80,4 @@ def _page(raster: Raster, level: int) -> dict[str, Any]:
     page: dict[str, Any] = {"subfiletype": 1}
     if not level:
         page = tiff_placement(result.geo, result.pixel_size, raster.scale, raster.classes)
-    page["extratags"] = [*page.get("extratags", ()), (42113, "s", 0, str(raster.nodata))]
-    page |= {"dtype": raster.dtype, "tile": (TILE, TILE), "compression": "zlib", "software": MARK}
-    if not raster.classes:
-        return page | {"photometric": "minisblack"}
-    palette = colour_table(raster.classes, raster.dtype).T.astype(np.uint16) * 257
-    return page | {"photometric": "palette", "colormap": palette}
+    return page_options(page, raster.classes, raster.dtype, raster.nodata) | {"software": MARK}

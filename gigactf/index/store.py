@@ -108,6 +108,7 @@ class IndexStore:
                 f"{name}: it indexes another image, or serves a model trained on other images; "
                 "build it again with 'gigactf index', or name another store"
             )
+        sweep(self.path, shards=False)
         for entry in filter(ARRAYS.fullmatch, entries):
             sweep(storage.join(self.path, entry), shards=stale)
             if stale:

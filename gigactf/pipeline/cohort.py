@@ -13,7 +13,7 @@ from gigactf.pipeline.executor import Executor, Job, attempt
 from gigactf.pipeline.locks import exclusive, in_turn
 from gigactf.results import report
 from gigactf.sources import Source, find_images, open_image, stem_of
-from gigactf.sources.paths import is_dicom_folder, is_zarr
+from gigactf.sources.paths import is_plain_folder
 
 Plan = Callable[[Source, str], ImageWork]  # given an image and its result's folder
 
@@ -43,7 +43,7 @@ def list_images(images: Any, mosaic: bool) -> list[tuple[str, str, Any]]:
             continue
         paths = [storage.locate(image)]
         try:
-            if not mosaic and storage.is_folder(paths[0]) and not (is_zarr(paths[0]) or is_dicom_folder(paths[0])):
+            if not mosaic and is_plain_folder(paths[0]):
                 paths = find_images(paths[0])
         except OSError as error:
             raise ImageError(f"{storage.public(paths[0])}: cannot list it ({error.strerror or error})") from None

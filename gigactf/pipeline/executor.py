@@ -48,7 +48,6 @@ class Executor:
 
     def __init__(self, workers: int | None = None) -> None:
         self.workers, self.progress = workers or core_count(), Progress()
-        self._threads_here = self.workers  # `workers` may come to count those of a cluster
 
     def run(self, jobs: Sequence[Job], shared: Any = None, what: str = "") -> list[Any]:
         """What each job finishes with: by default the list of its results. A GigactfError ends its job, as that."""
@@ -60,15 +59,6 @@ class Executor:
         """Like the builtin, but in parallel."""
         jobs = [Job([partial(_call, function, values)]) for values in zip(*arguments, strict=False)]
         return [raise_errors(results)[0] for results in self.run(jobs, None, what)]
-
-    def map_here(self, function: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
-        """In threads of this process, for work on what is too large to send. Each result advances the progress."""
-        with Threads(min(self._threads_here, core_count())) as pool:
-            results = []
-            for result in pool.map(function, values):
-                results.append(result)
-                self.progress.advance()
-            return results
 
     def _run(self, jobs: Sequence[Job], shared: Any, progress: Progress) -> list[Any]:
         import dask.threaded

@@ -22,14 +22,12 @@ from gigactf.index.integral import Integrals
 from gigactf.index.store import BlockIndex, IndexStore
 from gigactf.pipeline.blocks import ImageWork, Note, block_shape
 from gigactf.results.areas import PixelAreas
-from gigactf.results.folder import FILES, FORMAT_VERSION, ResultFolder
+from gigactf.results.folder import FILES, FORMAT_VERSION, OWN_INDEX, ResultFolder
 from gigactf.shards import Place
 from gigactf.smemm.descent import descend
 from gigactf.smemm.model import Smemm
 from gigactf.smemm.objective import LEAF_GATE
 from gigactf.sources import Source
-
-OWN_INDEX = "index.zarr"
 
 Region = tuple[int, int, int, int]  # x, y, width and height in image pixels
 

@@ -16,7 +16,8 @@ SUMMARY, RUN, LABELS_TIFF, OVERLAY = "summary.json", "run.json", "labels.tif", "
 PLANES = ("labels", "confidence", "stop_depth")
 # The summary goes first: a folder without one is not a result.
 FILES = (SUMMARY, LABELS_TIFF, f"{LABELS_TIFF}.aux.xml", OVERLAY, "tiles.csv")
-ARRAYS = (*PLANES, "features")
+ARRAYS = (*PLANES, "features", "thumbnails")
+OWN_INDEX = "index.zarr"
 
 
 def read_summary(path: str) -> dict[str, Any] | None:

@@ -46,31 +46,30 @@ def colour_table(classes: Sequence[LabelClass], dtype: np.dtype | str) -> np.nda
     return table
 
 
+def page_options(
+    options: dict[str, Any], classes: Sequence[LabelClass], dtype: np.dtype | str, nodata: int
+) -> dict[str, Any]:
+    """tifffile's arguments for a page of labels, or without classes for one of plain values, added to `options`."""
+    tags = [*options.get("extratags", ()), (42113, "s", 0, str(nodata))]
+    page = options | {"extratags": tags, "dtype": dtype, "tile": (TILE, TILE), "compression": "zlib"}
+    if not classes:
+        return page | {"photometric": "minisblack"}
+    return page | {"photometric": "palette", "colormap": colour_table(classes, dtype).T.astype(np.uint16) * 257}
+
+
 def write_labels(
     path: str, read: Read, shape: tuple[int, int], classes: Sequence[LabelClass], nodata: int, options: dict[str, Any]
 ) -> None:
     """`options` are for tifffile, and go to the first page."""
     dtype = id_type(classes)
-    palette = colour_table(classes, dtype).T.astype(np.uint16) * 257
-    nodata_tag = (42113, "s", 0, str(nodata))
     with (
         storage.replacing(path) as scratch,
         tifffile.TiffWriter(scratch, bigtiff=shape[0] * shape[1] > 1 << 31) as tiff,
     ):
         while True:
             half = np.empty((ceil_div(shape[0], 2), ceil_div(shape[1], 2)), dtype)
-            tiff.write(
-                _tiles(read, shape, nodata, half),
-                shape=shape,
-                dtype=dtype,
-                tile=(TILE, TILE),
-                compression="zlib",
-                photometric="palette",
-                colormap=palette,
-                metadata=None,
-                software="gigactf",
-                **options | {"extratags": [*options.get("extratags", ()), nodata_tag]},
-            )
+            page = page_options(options, classes, dtype, nodata)
+            tiff.write(_tiles(read, shape, nodata, half), shape=shape, metadata=None, software="gigactf", **page)
             if max(shape) <= TILE:
                 return
             shape, options = (half.shape[0], half.shape[1]), {"subfiletype": 1}

@@ -60,7 +60,7 @@ class Labelling(ABC):
         return dask.array.from_array(
             _Windows(partial(self.read, plane=plane), self.shape, dtype),
             self.chunks,
-            name=f"{plane}-{self.fingerprint}",
+            name=f"{plane}-{self.fingerprint}-{self.chunks[0]}x{self.chunks[1]}",
             fancy=False,
             meta=np.empty((0, 0), dtype),
         )

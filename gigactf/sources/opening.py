@@ -12,7 +12,7 @@ from gigactf.errors import GigactfError, ImageError
 from gigactf.sources.arrays import ArraySource
 from gigactf.sources.base import Source
 from gigactf.sources.files import FileSource
-from gigactf.sources.paths import is_dicom_folder, is_zarr
+from gigactf.sources.paths import is_plain_folder
 from gigactf.sources.reader import opening
 from gigactf.sources.stored import Options, StoredSource
 
@@ -65,6 +65,6 @@ def open_image(
 def _locate(image: storage.PathLike, mosaic: bool) -> str:
     path = storage.locate(image)
     with opening(path):
-        if not mosaic and storage.is_folder(path) and not (is_zarr(path) or is_dicom_folder(path)):
+        if not mosaic and is_plain_folder(path):
             raise ImageError(f"{storage.public(path)}: it is a folder; to read its files as one image, add --mosaic")
     return path

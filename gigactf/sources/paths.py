@@ -46,6 +46,11 @@ def find_images(folder: storage.PathLike) -> list[str]:
     return images
 
 
+def is_plain_folder(path: str) -> bool:
+    """A folder of files, and not one that is itself an image."""
+    return storage.is_folder(path) and not (is_zarr(path) or is_dicom_folder(path))
+
+
 def is_zarr(path: str) -> bool:
     return storage.name_of(path).lower().endswith(".zarr") or any(
         os.path.isfile(os.path.join(path, name)) for name in ZARR_FILES

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from gigactf import storage
 from gigactf.results.folder import ResultFolder, plane_path, read_summary
-from gigactf.shards import ShardedArray, sweep
+from gigactf.shards import ShardedArray
 from gigactf.tiles.within import Within
 
 BESIDE = "-tiles"
@@ -29,11 +29,6 @@ class TileFolder(ResultFolder):
 
         planes["thumbnails"] = deep("thumbnails", "uint8", self.thumbnail, self.thumbnail, 3)
         return planes | ({"features": deep("features", "float32", self.columns)} if self.columns else {})
-
-    def claim(self, image: str, image_fingerprint: str) -> None:
-        run = self._run()
-        super().claim(image, image_fingerprint)
-        sweep(self.planes["thumbnails"].path, shards=run is None or run["fingerprint"] != self.fingerprint)
 
 
 def free_path(path: str, within: Within | None) -> str:

@@ -22,7 +22,7 @@ from gigactf.results.folder import RUN, plane_path
 from gigactf.results.tables import write_csv
 from gigactf.shards import ShardedArray, read_json, sweep
 from gigactf.sources import open_image
-from gigactf.sources.paths import is_dicom_folder, is_zarr
+from gigactf.sources.paths import is_plain_folder
 from gigactf.tiles.files import find_tiles
 from gigactf.tiles.labelling import BYTES_A_PIXEL, ROW_BYTES, TABLE
 from gigactf.tiles.model import Tiler, Verdict
@@ -35,7 +35,7 @@ TILE_AREAS = 4  # an image that holds this many of the model's tiles is a large 
 
 def are_tiles(model: Tiler, images: Sequence[str], options: dict[str, Any]) -> bool:
     """Whether these folders, or several files, hold images that are typically about the size of one tile."""
-    if options["mosaic"] or (len(images) == 1 and not _is_plain(images[0])):
+    if options["mosaic"] or (len(images) == 1 and not is_plain_folder(images[0])):
         return False
     paths, areas = _listed(images), []
     for path in paths[:: max(len(paths) // LOOKED_AT, 1)]:
@@ -60,7 +60,7 @@ class TableWork(NamedTuple):
         paths = _listed(images)
         if not paths:
             raise ImageError(f"{storage.public(images[0]) if images else 'the list'}: there is no image in it")
-        start = len(storage.join(images[0], "")) if len(images) == 1 and _is_plain(images[0]) else 0
+        start = len(storage.join(images[0], "")) if len(images) == 1 and is_plain_folder(images[0]) else 0
         names = [storage.public(path[start:]).replace(os.sep, "/") for path in paths]
         columns, stamp = model.parts.features.columns, digest(model.fingerprint, paths)
         array = ShardedArray(
@@ -128,10 +128,5 @@ def _row(name: str, verdict: Verdict) -> tuple[Any, ...]:
 
 
 def _listed(images: Sequence[str]) -> list[str]:
-    found = (find_tiles(image).tiles if _is_plain(image) else [image] for image in images)
+    found = (find_tiles(image).tiles if is_plain_folder(image) else [image] for image in images)
     return list(dict.fromkeys(path for paths in found for path in paths))
-
-
-def _is_plain(path: str) -> bool:
-    """Whether it is a folder of images, and not one image."""
-    return storage.is_folder(path) and not (is_zarr(path) or is_dicom_folder(path))

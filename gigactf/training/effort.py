@@ -15,7 +15,7 @@ from gigactf.training.options import Options
 WINDOWS = (1, 3, 7)
 TOP, PAPER_TOP = 4, 6
 LARGE, GIGAPIXEL = 1 << 27, 1 << 30
-FULL_RESOLUTION = 2.7  # how many times as much a node costs at the first height that decodes it
+FULL_RESOLUTION = 8  # how many times as much a node costs at the first height that decodes it
 FIRST_STEP = 0.5  # and below the top, where a small region is easiest to miss
 HARMLESS = 0.05  # a price so low that it need not be validated
 
@@ -26,7 +26,7 @@ class Effort(NamedTuple):
     tolerance: float  # the validation accuracy that the price may cost
 
 
-EFFORTS = {"fast": Effort(0.25, 5.0, 0.08), "balanced": Effort(0.003, 1.6, 0.025), "thorough": Effort(0.0, 0.01, 0.0)}
+EFFORTS = {"fast": Effort(0.25, 5.0, 0.12), "balanced": Effort(0.003, 1.6, 0.05), "thorough": Effort(0.0, 0.01, 0.0)}
 
 
 def shape_tree(options: Options, leaf: int, shapes: Sequence[tuple[int, int]]) -> Tree:

@@ -138,15 +138,19 @@ def _fit_default(
 
     learner, price = new_learner(), prices[0]
     trials = [attempt(learner, splits[0], trial_steps, price)]
-    wanted = trials[0].accuracy - tolerance
+    unhurried = trials[0].accuracy
     for higher in prices[1:]:
-        if (trial := attempt(learner, splits[0], raise_steps, higher)).accuracy < wanted:
+        if (trial := attempt(learner, splits[0], raise_steps, higher)).accuracy < unhurried - tolerance:
             break
         trials, price = [trial], higher
     trials += [attempt(new_learner(), split, trial_steps, price) for split in splits[1:]]
     learner = new_learner()
     learner.learn(np.arange(len(learner.forest.targets)), steps, price, progress.advance)
-    return Fitted(learner.network(), trials, {"price": price})
+    return Fitted(
+        learner.network(),
+        trials,
+        {"price": price, "accuracy_given_up": round(100 * (unhurried - trials[0].accuracy), 2)},
+    )
 
 
 def _fit_paper(forest: Forest, splits: list[Split], bias: np.ndarray) -> Fitted:

@@ -9,7 +9,7 @@ from typing import Any
 from gigactf import storage
 from gigactf.errors import GigactfError, ImageError
 from gigactf.sources import Source, find_images, open_image, stem_of
-from gigactf.sources.paths import is_dicom_folder, is_zarr
+from gigactf.sources.paths import is_plain_folder
 from gigactf.viewer.catalogue import Layer
 
 
@@ -35,8 +35,7 @@ def assign(image: Any, images: Sequence[Sequence[Layer]]) -> dict[int, Any]:
             raise ImageError("an array is one image, and there are results of several; name one OUT/STEM")
         return {0: image}
     path = storage.locate(image)
-    plain_folder = storage.is_folder(path) and not (is_zarr(path) or is_dicom_folder(path))
-    paths = {stem_of(file): file for file in (find_images(path) if plain_folder else [path])}
+    paths = {stem_of(file): file for file in (find_images(path) if is_plain_folder(path) else [path])}
     found = {
         n: paths[stem]
         for n, (layer, *_) in enumerate(images)

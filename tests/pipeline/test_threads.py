@@ -34,8 +34,7 @@ def test_an_error_ends_its_own_job_at_once():
     assert "out of memory" in str(greedy) and good == 32
 
 
-@pytest.mark.parametrize("method", ["map", "map_here"])
-def test_ctrl_c_interrupts_running_tasks_and_starts_no_more(method):
+def test_ctrl_c_interrupts_running_tasks_and_starts_no_more():
     started, ended = [], []
 
     def slow(number):
@@ -50,7 +49,7 @@ def test_ctrl_c_interrupts_running_tasks_and_starts_no_more(method):
     previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            getattr(Executor(1), method)(slow, range(3))
+            Executor(1).map(slow, range(3))
     finally:
         signal.signal(signal.SIGUSR1, previous)
     assert started == [0] and not ended
