@@ -12,7 +12,7 @@ from gigactf.errors import GigactfError
 from gigactf.smemm.tree import Tree
 from gigactf.training.options import Options
 
-WINDOWS = (1, 3, 7)
+WINDOWS, LARGE_WINDOWS = (1, 3, 7), (1, 3)  # at coarse heights the widest only hides small regions
 TOP, PAPER_TOP = 4, 6
 LARGE, GIGAPIXEL = 1 << 27, 1 << 30
 FULL_RESOLUTION = 8  # how many times as much a node costs at the first height that decodes it
@@ -39,12 +39,13 @@ def shape_tree(options: Options, leaf: int, shapes: Sequence[tuple[int, int]]) -
         raise GigactfError(f"with {leaf} px leaves the top height is at most {limit}, not {top}")
     if options.paper:
         return Tree(leaf, (1,) * (top + 1), (2,) if options.overlap else (1,))
-    finest = 0 if _largest(shapes) >= LARGE else 1  # the last height that reads full resolution
+    # `finest` is the last height that reads full resolution.
+    finest, windows = (0, LARGE_WINDOWS) if _largest(shapes) >= LARGE else (1, WINDOWS)
 
     def reduction(height: int) -> int:
         return 1 if height <= finest or leaf << height < 32 else 4 if height < 4 or leaf << height < 256 else 16
 
-    return Tree(leaf, tuple(map(reduction, range(top + 1))), WINDOWS if options.overlap else (1,))
+    return Tree(leaf, tuple(map(reduction, range(top + 1))), windows if options.overlap else (1,))
 
 
 def costs(tree: Tree) -> np.ndarray:
