@@ -15,6 +15,7 @@ RATE = 0.008
 DECAY = 0.05
 NOISE = 4.0  # added to features of 0 to 255
 FORESIGHT = 0.3
+RAMP = 0.5  # the share of the steps over which a new price comes in
 GATE = 0.02  # without it, a near tie would be followed to the leaves for next to no mass
 BALANCE = 0.2  # a leaf weighs its class's frequency to minus this power
 
@@ -47,7 +48,7 @@ class Learner:
         """Take `steps` on these leaves of the forest, at a rate that rises to RATE and falls to 0."""
         class_weights = np.maximum(self.forest.targets[leaves].sum(0), 1) ** -BALANCE
         # The full price at once would close the way to the fine heights before they have learnt anything.
-        prices = np.interp(np.arange(steps), [0, steps / 2], [self.price, price])
+        prices = np.interp(np.arange(steps), [0, RAMP * steps], [self.price, price])
         self.price = price
         for step in range(steps):
             starts = self.rng.integers(0, len(leaves) // RUN + 1, BATCH // RUN) * RUN

@@ -41,7 +41,8 @@ class Network:
         def pad(array: np.ndarray) -> np.ndarray:
             return _aligned(np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, -array.shape[-1] % COLUMNS)]))
 
-        return tuple(pad(a) for a in (self.first, self.first_bias, self.head, self.head_bias))
+        head = np.pad(self.head, [(0, 0), (0, -self.first.shape[2] % COLUMNS), (0, 0)])
+        return tuple(pad(a) for a in (self.first, self.first_bias, head, self.head_bias))
 
     def score(self, height: int, features: np.ndarray) -> np.ndarray:
         """The logits of nodes.

@@ -10,6 +10,7 @@ from gigactf.smemm.automaton import FLOOR, advance, all_active, partial_divergen
 Weights = dict[str, np.ndarray]
 
 LEAF_GATE = 2.0
+BARRIER = 0.003  # on -log(1 - P(active)), within `foresight`: at P(active) = 1 no price would have a gradient
 
 
 def end_gates(heights: int) -> np.ndarray:
@@ -53,8 +54,11 @@ def loss_and_gradient(
         if h and foresight:
             wanted = _sum_by(wanted, batch.parents[h - 1], len(parents))
             own = advance(logits[h], parents * 0, alpha[top + 1], 0.0, LEAF_GATE)[1][:, :classes]
-            loss -= foresight * np.sum(wanted * np.log(own + FLOOR))
-            at_logits[:, :classes] += foresight * (own * wanted.sum(1, keepdims=True) - wanted)
+            amounts, ending = wanted.sum(1), softmax[h][:, :classes].sum(1)
+            loss -= foresight * (np.sum(wanted * np.log(own + FLOOR)) + BARRIER * amounts @ np.log(ending))
+            push = BARRIER * amounts * softmax[h][:, classes]
+            at_logits[:, :classes] += foresight * (own * (amounts - push)[:, None] - wanted)
+            at_logits[:, classes] += foresight * push
         if h < top and any(prices):
             mass = np.bincount(parents, mass)
             loss += prices[h] * mass @ alpha[h + 1][:, classes]

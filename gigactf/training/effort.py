@@ -26,7 +26,7 @@ class Effort(NamedTuple):
     tolerance: float  # the validation accuracy that the price may cost
 
 
-EFFORTS = {"fast": Effort(0.25, 5.0, 0.12), "balanced": Effort(0.003, 1.6, 0.05), "thorough": Effort(0.0, 0.01, 0.0)}
+EFFORTS = {"fast": Effort(0.25, 5.0, 0.12), "balanced": Effort(0.02, 1.6, 0.05), "thorough": Effort(0.002, 0.01, 0.0)}
 
 
 def shape_tree(options: Options, leaf: int, shapes: Sequence[tuple[int, int]]) -> Tree:

@@ -26,7 +26,8 @@ from gigactf.smemm.validation import Trial
 from gigactf.training import effort
 from gigactf.training.gather import Gatherer
 from gigactf.training.options import Options
-from gigactf.training.places import Survey, fit_codebook
+from gigactf.training.palette import fit_codebook
+from gigactf.training.places import Survey
 
 FOLDS = 5
 PURITY, LARGE_PURITY = 0.93, 0.85  # the accuracy that the best possible labels must reach at a leaf size

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -25,6 +24,7 @@ MAX_CROPS, MIN_CROPS = 2400, 96
 REPEATS = 40  # the most times that a labelled leaf is drawn
 VARIANTS = 3
 CROPS_A_TASK = 12
+WIDE = 1 << 25  # pixels; a larger image in strips is read from the top down
 BALANCE = 0.5
 STEPS = (300, 2400)
 PLAIN_AREA, PLAIN_LEAVES = 200_000_000, 60_000
@@ -69,9 +69,8 @@ class Gatherer:
     def _draw(self, sampling: Sampling, places: Sequence[Place], what: str) -> Forest:
         tasks = ceil_div(len(places), CROPS_A_TASK)
         seeds = self.rng.integers(1 << 62, size=tasks).tolist()
-        job = Job([partial(_sample, list(places[task::tasks]), seeds[task]) for task in range(tasks)])
+        if any(site.example.image.info.striped and site.window.area > WIDE for site, _ in places):
+            places = sorted(places, key=lambda place: (place[0].first_fold, place[1].y0))
+        groups = [list(places[start : start + CROPS_A_TASK]) for start in range(0, len(places), CROPS_A_TASK)]
+        job = Job([partial(sample, group, seed) for group, seed in zip(groups, seeds, strict=True)])
         return join(raise_errors(self.executor.run([job], sampling, what)[0]))
-
-
-def _sample(places: list[Place], seed: int, sampling: Any) -> Forest:
-    return sample(sampling, places, seed)

@@ -1,4 +1,4 @@
-"""Where in the images to look: for the codebook, for the leaf size, for training and for validation."""
+"""Where in the images to look: for the leaf size, for training and for validation."""
 
 from __future__ import annotations
 
@@ -8,16 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gigactf.annotations.base import CENSUS_SIDE, Example
-from gigactf.errors import ImageError
-from gigactf.features import Codebook
-from gigactf.features.pyramid import PATCH, scaled_shape
+from gigactf.features.pyramid import scaled_shape
 from gigactf.grid import Window, ceil_div
-from gigactf.sources.base import Source
 
-CODEBOOK_PATCHES = 96
 LEAVES = (16, 8, 4, 2, 1)
 FILL = 0.6  # how much of a labelled leaf must be labelled, on average
-ENOUGH_LEAVES = 10_000
+ENOUGH_LEAVES, ENOUGH_LABELLED = 10_000, 400
+SMALL = 1 << 20  # pixels
 
 
 class Site(NamedTuple):
@@ -39,25 +36,6 @@ class Site(NamedTuple):
 
 
 Place = tuple[Site, Window]
-
-
-def fit_codebook(images: Sequence[Source], paper: bool) -> Codebook:
-    """From a fixed sample of the images. Labels play no part, so that an index outlives edits to them."""
-    grids = [Window.of(image.shape).reduced(PATCH) for image in images]
-    ends = np.cumsum([grid.area for grid in grids])
-    samples = []
-    # Empty patches are cheap to read, so a sparse mosaic may take many tries.
-    for number in np.random.default_rng(0).choice(ends[-1], min(ends[-1], 200 * CODEBOOK_PATCHES), replace=False):
-        which = int(np.searchsorted(ends, number, "right"))
-        row, column = divmod(int(ends[which] - 1 - number), grids[which].x1)
-        pixels = images[which].read(0, Window.tile(row, column, PATCH, PATCH).clip(Window.of(images[which].shape)))
-        if pixels.valid is None or pixels.valid.any():
-            samples.append(pixels._replace(data=pixels.data.copy()))  # a view would keep its whole image in memory
-        if len(samples) == CODEBOOK_PATCHES:
-            break
-    if not samples:
-        raise ImageError(f"{images[0].name}: found no valid pixel to train on; train on an image that holds data")
-    return Codebook.fit(samples, paper)
 
 
 class Survey:
@@ -104,7 +82,10 @@ class Survey:
             labelled = counts.sum(1)
             # Below 4 px, purity follows noise in a mask more than its regions.
             pure = counts.max(1).sum() >= purity * labelled.sum() or leaf <= 4
-            if pure and labelled @ labelled >= FILL * leaf**2 * labelled.sum() and area >= ENOUGH_LEAVES * leaf**2:
+            full = labelled @ labelled >= FILL * leaf**2 * labelled.sum()
+            # On a small image any leaf is cheap, and a few small polygons need every pixel as an example.
+            plenty = area > SMALL or self.pixels.sum() >= ENOUGH_LABELLED * leaf**2
+            if pure and full and plenty and area >= ENOUGH_LEAVES * leaf**2:
                 return leaf
         return LEAVES[-1]
 

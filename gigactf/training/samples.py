@@ -29,7 +29,7 @@ class Sampling(NamedTuple):
     fold: int | None = None  # take only the leaves of this fold
 
 
-def sample(sampling: Sampling, places: list[Place], seed: int) -> Forest:
+def sample(places: list[Place], seed: int, sampling: Sampling) -> Forest:
     rng = np.random.default_rng(seed)
     crops = [read_crop(site, window, sampling) for site, window in places]
     if not sampling.variants:

@@ -1,0 +1,74 @@
+"""The sample of pixels that a codebook is fitted to. Labels play no part, so that an index outlives edits to them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gigactf.errors import ImageError
+from gigactf.features import Codebook
+from gigactf.features.clusters import k_means, nearest
+from gigactf.features.pyramid import PATCH
+from gigactf.grid import Window
+from gigactf.sources.base import Pixels, Source
+
+PATCHES, CANDIDATES = 96, 1024
+KINDS = 12
+TRIES = 16  # times as many places, for a mosaic that is mostly empty
+
+
+def fit_codebook(images: Sequence[Source], paper: bool) -> Codebook:
+    """Half of the patches are random. The rest cover every kind of patch, since a biopsy may be 1% of its slide."""
+    rng = np.random.default_rng(0)
+    places, colours = [], []
+    for batch in _candidates(images, rng):
+        for image, window in batch:
+            if (colour := _mean_colour(image, window)) is not None:
+                places.append((image, window))
+                colours.append(colour)
+        if len(places) >= PATCHES:
+            break
+    samples = []
+    for position in _choose(np.array(colours), rng) if places else []:
+        image, window = places[position]
+        pixels = image.read(0, window)
+        if pixels.valid is None or pixels.valid.any():
+            samples.append(Pixels(pixels.data.copy(), pixels.valid))  # a view would keep its whole image in memory
+    if not samples:
+        raise ImageError(f"{images[0].name}: found no valid pixel to train on; train on an image that holds data")
+    return Codebook.fit(samples, paper)
+
+
+def _candidates(images: Sequence[Source], rng: np.random.Generator) -> Iterator[list[tuple[Source, Window]]]:
+    """Batches of random patches, each in the order of the files."""
+    grids = [Window.of(image.shape).reduced(PATCH) for image in images]
+    starts = np.cumsum([0] + [grid.area for grid in grids])
+    numbers = rng.choice(starts[-1], min(starts[-1], TRIES * CANDIDATES), replace=False)
+    for first in range(0, len(numbers), CANDIDATES):
+        batch = []
+        for number in np.sort(numbers[first : first + CANDIDATES]):
+            which = int(np.searchsorted(starts, number, "right")) - 1
+            place = divmod(int(number - starts[which]), grids[which].x1)
+            batch.append((images[which], Window.tile(*place, PATCH, PATCH).clip(Window.of(images[which].shape))))
+        yield batch
+
+
+def _mean_colour(image: Source, window: Window) -> np.ndarray | None:
+    """From the coarsest level that shows the patch; None if it holds no data."""
+    level = max(i for i, stored in enumerate(image.info.levels) if max(stored.scale) <= PATCH / 2)
+    down, across = image.info.levels[level].scale
+    y, x = int(window.y0 / down), int(window.x0 / across)
+    data, valid = image.read(
+        level, Window(y, x, max(int(window.y1 / down), y + 1), max(int(window.x1 / across), x + 1))
+    )
+    values = data[::4, ::4].reshape(-1, data.shape[2]) if valid is None else data[valid][::16]
+    return np.nan_to_num(values.mean(0, dtype=np.float64), posinf=0, neginf=0) if len(values) else None
+
+
+def _choose(colours: np.ndarray, rng: np.random.Generator) -> list[int]:
+    order = rng.permutation(len(colours))
+    points = ((colours - colours.mean(0)) / (colours.std(0) + 1e-30)).astype(np.float32)[order]
+    # Odd patches start most clusters, or the centres would all lie in the glass.
+    kinds = nearest(points, k_means(points, (points**2).sum(1).astype(float) + 0.01, KINDS))
+    turn = np.array([np.count_nonzero(kinds[:i] == kind) for i, kind in enumerate(kinds)])
+    turn[: PATCHES // 2] = -1
+    return sorted(order[np.argsort(turn, kind="stable")[:PATCHES]].tolist())
