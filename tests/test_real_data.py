@@ -47,7 +47,7 @@ def test_every_sample_can_be_trained_on_and_labelled(path, tmp_path, briefly):
         model = gigactf.train(path, mask)
     else:
         pixels = np.random.default_rng(0).integers(0, 99, (40, 40, len(source.info.bands))).astype(source.info.dtype)
-        model = gigactf.train(pixels, halves(gigactf.open_image(pixels))[0])
+        model = gigactf.train(pixels, halves(gigactf.open_image(pixels))[0], leaf=16)
     result = model.label(path).save(tmp_path / "out")
     share = sum(row["pixels"] for row in result.areas()) / Window.of(source.shape).area
     assert share == pytest.approx(valid.mean(), rel=0.03)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import OrderedDict
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Pyramid:
         self.source, self.tone, self.scale = source, tone, scale
         self.shape = scaled_shape(source.shape, scale)
         self.pixels_decoded = 0
-        self._cache: OrderedDict[tuple[object, ...], Raster] = OrderedDict()
+        self._cache: OrderedDict[tuple[Any, ...], Raster] = OrderedDict()
         self._bytes = 0
 
     def read(self, reduction: int, window: Window) -> Raster:
@@ -70,10 +71,13 @@ class Pyramid:
         around = Window(int(rows[0]), int(columns[0]), math.ceil(rows[-1]), math.ceil(columns[-1]))
         return resample(self._stored(level, around, 1), rows - around.y0, columns - around.x0)
 
-    def forget_derived(self) -> None:
-        """Drop what a section needed. Stored overviews stay, since their tiles span several sections."""
-        for key in [key for key in self._cache if key[0] == "derived" or key[1] == 0]:
-            self._bytes -= self._cache.pop(key).data.nbytes
+    def forget(self, section: Window) -> None:
+        """Drop what a section needed. Overviews, and tiles that reach into later sections, stay."""
+        height, width = self.source.info.levels[0].tile
+        bottom, right = section.y1 * self.scale / height, section.x1 * self.scale / width
+        for key in list(self._cache):
+            if key[0] == "derived" or (key[1] == 0 and key[2] + 1 <= bottom and key[3] + 1 <= right):
+                self._bytes -= self._cache.pop(key).data.nbytes
 
     def _derive(self, reduction: int, window: Window) -> Raster:
         """Reduce the next finer reduction, a patch at a time while its pixels are in the processor's cache."""
@@ -109,7 +113,7 @@ class Pyramid:
             self._remember(key, to_bytes(pixels, self.tone))
         return self._cache[key]
 
-    def _remember(self, key: tuple[object, ...], raster: Raster) -> None:
+    def _remember(self, key: tuple[Any, ...], raster: Raster) -> None:
         self._bytes += raster.data.nbytes
         while self._bytes > CACHE_BYTES and self._cache:
             self._bytes -= self._cache.popitem(last=False)[1].data.nbytes

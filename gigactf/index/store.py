@@ -27,6 +27,8 @@ from gigactf.sources import Source
 
 FORMAT, FORMAT_VERSION = "gigactf-index", 1
 NOT_COMPUTED = 65535  # no cell holds so many pixels
+# Counts of smaller cells take far more room than their pixels, so labelling keeps them only for small images.
+SMALLEST_STORED, SMALL_IMAGE = 4, 1 << 22
 ARRAYS = re.compile(r"preview|(by-rows-|by-columns-)?r\d+-c\d+")
 
 
@@ -136,8 +138,11 @@ class IndexStore:
 class BlockIndex:
     """The chunks of one block: from the store where it has them, else from pixels, and then into the store."""
 
-    def __init__(self, pyramid: Pyramid, tree: Tree, codebook: Codebook, store: IndexStore | None) -> None:
+    def __init__(
+        self, pyramid: Pyramid, tree: Tree, codebook: Codebook, store: IndexStore | None, complete: bool = False
+    ) -> None:
         self.pyramid, self.tree, self.codebook, self.store = pyramid, tree, codebook, store
+        self._finest = 1 if complete or Window.of(pyramid.shape).area <= SMALL_IMAGE else SMALLEST_STORED
         self._open: dict[str, tuple[Shard, ShardWriter]] = {}
         self._stack = ExitStack()
 
@@ -157,18 +162,18 @@ class BlockIndex:
             if (stored := shard.get(place)) is not None:
                 return stored
         counts = self.codebook.cell_counts(self.pyramid.read(reduction, window), cell)
-        if self.store is not None:
+        if self.store is not None and cell >= self._finest:
             writer.put(place, counts)
         return counts
 
     def finish(self, section: Place) -> None:
         """Add the section to the preview while its pixels are at hand, then let go of them."""
+        window = Window.tile(*section, self.tree.section, self.tree.section)
         if self.store is not None:
             shard, writer = self._shard(self.store.preview, section)
             if shard.get(section) is None:
-                window = Window.tile(*section, self.tree.section, self.tree.section)
                 writer.put(section, read_preview(self.pyramid, window, self.store.preview_factor))
-        self.pyramid.forget_derived()
+        self.pyramid.forget(window)
 
     def _shard(self, array: ShardedArray, place: Place) -> tuple[Shard, ShardWriter]:
         if array.path not in self._open:

@@ -43,7 +43,9 @@ def build_index(model: Smemm, image: Source, path: str, executor: Executor) -> I
 def _index_block(image: Source, store: IndexStore, block: Window, model: Smemm) -> None:
     store.check_claim()
     tree = model.tree
-    with BlockIndex(Pyramid(image, model.codebook.tone, store.scale), tree, model.codebook, store).saving() as index:
+    with BlockIndex(
+        Pyramid(image, model.codebook.tone, store.scale), tree, model.codebook, store, complete=True
+    ).saving() as index:
         for section in block.tiles(tree.section, tree.section):
             shape = Window.tile(*section, tree.section, tree.section).clip(block).shape
             for reduction in store.levels:

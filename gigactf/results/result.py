@@ -67,7 +67,7 @@ class Labelling(ABC):
 
 
 class _Windows:
-    """As much of an array as Dask needs. It fuses slices into the read, so a window costs only itself."""
+    """As much of an array as Dask needs."""
 
     ndim = 2
 
