@@ -1,6 +1,7 @@
 import pytest
 
 import gigactf
+from gigactf.training import gather
 from tests.scenes import NAMES, scene
 
 
@@ -15,3 +16,12 @@ def model_path(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "scene.model"
     model.save(path)
     return path
+
+
+@pytest.fixture
+def briefly(monkeypatch):
+    """Training for tests that need a model, but not a good one."""
+    monkeypatch.setattr(gather, "STEPS", (30, 30))
+    monkeypatch.setattr(gather, "MAX_CROPS", 6)
+    monkeypatch.setattr(gather, "MIN_CROPS", 6)
+    monkeypatch.setattr(gather, "PLAIN_AREA", 1 << 20)

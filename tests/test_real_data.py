@@ -21,14 +21,6 @@ IMAGES = [
 ]
 
 
-@pytest.fixture
-def briefly(monkeypatch):
-    monkeypatch.setattr(gather, "STEPS", (30, 30))
-    monkeypatch.setattr(gather, "MAX_CROPS", 6)
-    monkeypatch.setattr(gather, "MIN_CROPS", 6)
-    monkeypatch.setattr(gather, "PLAIN_AREA", 1 << 20)
-
-
 def halves(source):
     """A mask that splits the valid pixels into two classes."""
     levels = source.info.levels

@@ -33,11 +33,11 @@ def draw(truth, shape, seed=0):
         while drawn < STROKES:
             (y, x), turn = spots[rng.integers(len(spots))], rng.uniform(0, np.pi)
             if shape == "strokes":
-                points = (x, y) + np.outer(np.linspace(-30, 30, 61), (np.cos(turn), np.sin(turn)))
+                points = np.array([x, y]) + np.outer(np.linspace(-30, 30, 61), (np.cos(turn), np.sin(turn)))
                 geometry = {"type": "LineString", "coordinates": (points[::60] * STEP).tolist()}
             else:
-                points = (x, y) + np.indices((20, 20)).reshape(2, -1).T - 10
-                ring = ((x, y) + 10 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)])) * STEP
+                points = np.array([x, y]) + np.indices((20, 20)).reshape(2, -1).T - 10
+                ring = (np.array([x, y]) + 10 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)])) * STEP
                 geometry = {"type": "Polygon", "coordinates": [ring.tolist()]}
             under = truth[tuple(np.clip(points.astype(int), 0, len(truth) - 1).T[::-1])]
             if np.mean(under[under > 0] == label) >= 0.8:

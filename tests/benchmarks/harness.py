@@ -1,12 +1,10 @@
 """What the benchmarks share: the standard workloads, and whole-process timing."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +17,14 @@ COLLAGES = {
     "mosaic-train": ("aerial", "train", 16384),
     "mosaic": ("aerial", "test", 50000, "--seed", 1, "--flat"),
 }
+# A child's peak memory starts at its parent's, so a small process starts the one that is measured.
+LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - started, usage.ru_maxrss)
+sys.exit(status != 0)
+"""
 GIGACTF = (sys.executable, "-m", "gigactf")
 
 
@@ -34,15 +40,10 @@ class Timing:
 
 def timed(*command):
     """Run a process to its end."""
-    with tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
-        process = subprocess.Popen([str(part) for part in command], stdout=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
-        output.seek(0)
-        return Timing(round(seconds, 2), usage.ru_maxrss // 1024, output.read())
+    launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
+    *lines, figures = subprocess.run(launch, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines(True)
+    seconds, peak_kb = figures.split()
+    return Timing(round(float(seconds), 2), int(peak_kb) // 1024, "".join(lines))
 
 
 class Bench:

@@ -86,7 +86,7 @@ def small(bench):
 
 
 def write_t15(bench):
-    """The 1 Gpx collage's JPEG tiles, 8 x 8 times over, with its three finest levels. Each repeat points at the same bytes."""
+    """Three levels of the 1 Gpx collage, 8 x 8 times over. Each repeat of a tile points at the same bytes."""
     path = bench.scratch / "t15.tif"
     with tifffile.TiffFile(bench.collage("slide1g")) as source:
         pages, stored = source.pages[:3], bench.collage("slide1g").read_bytes()

@@ -1,0 +1,52 @@
+import csv
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from rio_cogeo import cog_validate
+
+from tests.scenes import refusal, run
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def example(name, out):
+    done = subprocess.run([sys.executable, EXAMPLES / name, out], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_slide_areas(tmp_path):
+    assert "Tumour" in example("slide_areas.py", tmp_path)
+    with open(tmp_path / "areas.csv", encoding="utf-8") as file:
+        assert sum(float(row["area_mm2"]) for row in csv.DictReader(file)) == pytest.approx((2048 * 0.0005) ** 2)
+
+
+def test_mosaic_hectares(tmp_path):
+    hectares = [float(value) for value in re.findall(r"([\d.]+) ha", example("mosaic_hectares.py", tmp_path).replace(",", ""))]
+    assert sum(hectares) == pytest.approx(5120**2 / 1e4, abs=0.2)
+    assert min(hectares) > 600
+    assert cog_validate(tmp_path / "land-cover.tif")[0]
+
+
+def test_classify_tiles(tmp_path):
+    assert float(re.search(r"([\d.]+)%", example("classify_tiles.py", tmp_path))[1]) > 90
+
+
+def test_cluster(tmp_path):
+    example("cluster.py", tmp_path)
+    assert len(list(tmp_path.glob("slide-*/summary.json"))) == 3
+
+
+def test_demo(tmp_path):
+    printed = run("demo", "-o", tmp_path, "--side", 2048).stdout
+    assert "synthetic" in printed
+    assert float(re.search(r"Accuracy: +([\d.]+)%", printed)[1]) > 90
+    assert (tmp_path / "report.html").is_file()
+
+
+def test_the_demo_replaces_no_file_of_the_users(tmp_path):
+    (tmp_path / "synthetic-slide.geojson").write_text("mine")
+    assert "not the demo's" in refusal("demo", "-o", tmp_path, "--side", 2048)

@@ -1,0 +1,35 @@
+"""Files that released versions stored must open whole. Those in `stored` are never regenerated."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+import gigactf
+
+V1 = Path(__file__).parent / "stored" / "v1"
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_version_1_model_labels_as_it_did(preset):
+    labels = gigactf.load_model(V1 / f"{preset}.model").label(V1 / "scene.png").labels.compute()
+    # Another processor may round a near tie the other way.
+    assert (labels != np.asarray(Image.open(V1 / f"{preset}.png"))).sum() <= 1
+
+
+def test_a_version_1_result_opens_and_exports(tmp_path):
+    result = gigactf.open_result(V1 / "result")
+    assert (result.labels.compute() == np.asarray(Image.open(V1 / "default.png"))).all()
+    assert result.confidence.max().compute() > 90
+    assert result.stop_depth.max().compute() == result.summary["depth"]
+    assert [row["class"] for row in result.areas()] == ["glass", "stroma", "tumour"]
+    gigactf.export_result(result, tmp_path / "a.tif")
+    assert (tifffile.imread(tmp_path / "a.tif") == tifffile.imread(V1 / "result" / "labels.tif")).all()
+
+
+def test_a_version_1_index_answers_queries():
+    codebook, pixels = gigactf.load_model(V1 / "default.model").codebook, np.asarray(Image.open(V1 / "scene.png"))
+    counts = gigactf.IntegralHistogram.open(V1 / "index.zarr").query(0, 0, *pixels.shape[:2])
+    assert (counts == codebook.histogram(gigactf.sources.Pixels(pixels))).all()
