@@ -26,6 +26,6 @@ if not slide:
 model = gigactf.train(slide, annotations)
 result = model.label(slide).save(out / "result")
 gigactf.export_result(result, out / "labels.geojson")
-for row in gigactf.measure(result, path=out / "areas.csv"):
+for row in gigactf.measure(result, path=out / "class-areas.csv"):
     area = f"{row['pixels']:,.0f} px" if row["area_mm2"] is None else f"{row['area_mm2']:.3f} mm2"
     print(f"{row['class']}: {area} in {row['objects']} pieces")

@@ -37,8 +37,7 @@ def make_files(here):
     outline = {"type": "Polygon", "coordinates": [[[200, 200], [800, 200], [800, 800], [200, 200]]]}
     (here / "outlines.geojson").write_text(json.dumps(outline))
 
-    mosaic, fields = runpy.run_path(ROOT / "examples" / "mosaic_hectares.py")["make_inputs"](here)
-    shutil.copy(mosaic / "0-0.tif", here / "scene.tif")
+    _, fields = runpy.run_path(ROOT / "examples" / "mosaic_hectares.py")["make_inputs"](here)
     meta, _, shapes, _ = pyogrio.raw.read(fields)
     numbers = [np.arange(len(shapes), dtype=np.int32)]
     pyogrio.raw.write(here / "parcels.shp", shapes, numbers, ["parcel"], crs=meta["crs"], geometry_type="Polygon")
@@ -48,7 +47,11 @@ def make_files(here):
     shutil.copytree(make_tiles(here / "held-out", 2, 1) / "rings", here / "new-tiles")
     shutil.copy(paths[0], here / "a.png")
     images = [np.asarray(Image.open(path)) for path in paths]
-    return {"array": tifffile.imread(slide.image)[:128, :128], "images": images, "classes": [p.parent.name for p in paths]}
+    return {
+        "array": tifffile.imread(slide.image)[:128, :128],
+        "images": images,
+        "classes": [p.parent.name for p in paths],
+    }
 
 
 def test_the_manuals_code_runs(tmp_path, monkeypatch, briefly):

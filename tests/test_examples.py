@@ -20,12 +20,14 @@ def example(name, out):
 
 def test_slide_areas(tmp_path):
     assert "Tumour" in example("slide_areas.py", tmp_path)
-    with open(tmp_path / "areas.csv", encoding="utf-8") as file:
+    with open(tmp_path / "class-areas.csv", encoding="utf-8") as file:
         assert sum(float(row["area_mm2"]) for row in csv.DictReader(file)) == pytest.approx((2048 * 0.0005) ** 2)
 
 
 def test_mosaic_hectares(tmp_path):
-    hectares = [float(value) for value in re.findall(r"([\d.]+) ha", example("mosaic_hectares.py", tmp_path).replace(",", ""))]
+    hectares = [
+        float(value) for value in re.findall(r"([\d.]+) ha", example("mosaic_hectares.py", tmp_path).replace(",", ""))
+    ]
     assert sum(hectares) == pytest.approx(5120**2 / 1e4, abs=0.2)
     assert min(hectares) > 600
     assert cog_validate(tmp_path / "land-cover.tif")[0]

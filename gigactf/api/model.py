@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from gigactf import archive, storage
+from gigactf.api.cohorts import Labeller
 from gigactf.api.opening import Bands, Length, open_image, reading
-from gigactf.pipeline.cohort import Member, Outcome, plan_cohort, run_cohort
+from gigactf.pipeline.cohort import Member, plan_cohort
 from gigactf.pipeline.executor import connect
 from gigactf.pipeline.labelling import Region, Settings, TreeWork
 from gigactf.pipeline.lazy import LazyResult
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from gigactf.index.histogram import IntegralHistogram
 
 
-class Model(Smemm):
+class Model(Smemm, Labeller):
     """Keyword arguments are named as the options of the commands. Work runs on the active Dask Client, if any."""
 
     def label(
@@ -38,24 +39,6 @@ class Model(Smemm):
         source = open_image(image, mosaic=mosaic, bands=bands, pixel_size=pixel_size)
         return LazyResult(self, source, Settings(exhaustive, depth, region, block), _locate(index))
 
-    def label_all(
-        self,
-        images: Any,
-        out: PathLike,
-        *,
-        part: tuple[int, int] = (1, 1),
-        workers: int | None = None,
-        scheduler: Any = None,
-        **options: Any,
-    ) -> list[Outcome]:
-        """Label files and folders into `out`, with the table and the report. `options` are those of `label`.
-
-        An image that fails does not raise: its outcome has an `error` and no `summary`.
-        """
-        members = self.plan(images, out, part=part, **options)
-        with connect(workers, scheduler) as executor:
-            return run_cohort(self, members, storage.locate(out), executor, part)
-
     def plan(
         self,
         images: Any,
@@ -68,7 +51,7 @@ class Model(Smemm):
         pixel_size: Length = None,
         **settings: Any,
     ) -> list[Member]:
-        """What `label_all` would do, from headers alone."""
+        """What `label_all` would do, from headers alone. `settings` are those of `label`."""
         chosen, store = Settings(**settings), _locate(index)
         return plan_cohort(
             images,

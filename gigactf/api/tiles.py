@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from gigactf import archive, storage
+from gigactf.api.cohorts import Labeller
 from gigactf.api.opening import Bands, Length, metres, open_image, reading
 from gigactf.errors import GigactfError
 from gigactf.parts import Settings as PartsSettings
 from gigactf.parts import parts_sheet
-from gigactf.pipeline.cohort import Member, Outcome, plan_cohort, run_cohort
+from gigactf.pipeline.cohort import Member, plan_cohort
 from gigactf.pipeline.executor import connect, raise_errors
 from gigactf.results.result import Result
 from gigactf.sources import Source
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from gigactf.pipeline.labelling import Region
 
 
-class TileClassifier(Tiler):
+class TileClassifier(Tiler, Labeller):
     """Keyword arguments are named as the options of the commands. Work runs on the active Dask Client, if any."""
 
     def predict(
@@ -38,29 +39,11 @@ class TileClassifier(Tiler):
             return self.judge_all(_located(tiles), reading(**options), executor)
 
     def label(self, image: Any, out: PathLike, **options: Any) -> Result:
-        """Label one large image into the folder `out`, and open its result. `options` are those of `label_all`."""
+        """Label one large image into the folder `out`, and open its result. `options` are those of `plan`."""
         source = open_image(image, **{key: options.pop(key) for key in reading() if key in options})
         (outcome,) = self.label_all(source, out, **options)
         raise_errors(outcome.error)
         return Result(outcome.path)
-
-    def label_all(
-        self,
-        images: Any,
-        out: PathLike,
-        *,
-        part: tuple[int, int] = (1, 1),
-        workers: int | None = None,
-        scheduler: Any = None,
-        **options: Any,
-    ) -> list[Outcome]:
-        """Label large images, or folders of them, tile by tile into `out`. `options` are those of `plan`.
-
-        An image that fails does not raise: its outcome has an `error` and no `summary`.
-        """
-        members = self.plan(images, out, part=part, **options)
-        with connect(workers, scheduler) as executor:
-            return run_cohort(self, members, storage.locate(out), executor, part)
 
     def plan(
         self,

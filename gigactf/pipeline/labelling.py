@@ -90,6 +90,10 @@ class TreeWork(ImageWork):
         areas = PixelAreas.of(image.shape, image.info.pixel_size, image.info.geo)
         return cls(image, source, classes, label_scale, folder, region, areas, settings, store, depth, last_height)
 
+    @property
+    def owns_index(self) -> bool:
+        return self.index.path == storage.join(self.folder.path, OWN_INDEX)
+
     def estimate(self) -> dict[str, int]:
         counts = [math.prod(level.shape) for level in self.index.levels.values()]
         arrays = len(self.folder.planes) + len(counts) + 1
@@ -107,12 +111,11 @@ class TreeWork(ImageWork):
         }
 
     def prepare(self) -> None:
-        own = self.index.path == storage.join(self.folder.path, OWN_INDEX)
         # Whichever may refuse comes first, so that a refusal destroys nothing.
-        if not own:
+        if not self.owns_index:
             self.index.prepare(replace=False)
         super().prepare()
-        if own:
+        if self.owns_index:
             self.index.prepare(replace=True)
 
     def label(self, model: Smemm, block: Window, note: Note) -> Iterator[tuple[Place, Sequence[np.ndarray]]]:
@@ -159,7 +162,7 @@ class TreeWork(ImageWork):
             "efficiency": round(leaves / nodes, 2) if nodes else None,
             "model": {"fingerprint": model.fingerprint, "leaf": model.tree.leaf, **model.training["settings"]},
             "settings": self.settings._asdict(),
-            "index": storage.public(self.index.path),
+            "index": OWN_INDEX if self.owns_index else storage.public(self.index.path),
         }
 
     def preview(self, model: Smemm) -> tuple[np.ndarray, float]:

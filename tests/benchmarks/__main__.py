@@ -14,7 +14,19 @@ from importlib import import_module
 from tests.benchmarks.harness import Bench
 
 # Each is a module of this folder, whose `run(bench)` returns its figures.
-GROUPS = ("speed", "accuracy", "paper_table", "edge_channel", "formats", "exports", "correction", "tiles", "cluster", "kills", "viewer")
+GROUPS = (
+    "speed",
+    "accuracy",
+    "paper_table",
+    "edge_channel",
+    "formats",
+    "exports",
+    "correction",
+    "tiles",
+    "cluster",
+    "kills",
+    "viewer",
+)
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("kit", help="the folder that holds data and tools")

@@ -1,4 +1,4 @@
-"""Would edge parts pay as one more channel of the quad-tree? Cross-validation on the training splits, with and without."""
+"""Would edge parts pay as one more channel of the quad-tree? Cross-validation with and without."""
 
 import time
 from functools import cached_property

@@ -1,0 +1,33 @@
+"""What both kinds of model do with many images."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from gigactf import storage
+from gigactf.pipeline.cohort import Member, Outcome, run_cohort
+from gigactf.pipeline.executor import connect
+from gigactf.storage import PathLike
+
+
+class Labeller(ABC):
+    @abstractmethod
+    def plan(self, images: Any, out: PathLike, *, part: tuple[int, int] = (1, 1), **options: Any) -> list[Member]:
+        """What `label_all` would do, from headers alone."""
+
+    def label_all(
+        self,
+        images: Any,
+        out: PathLike,
+        *,
+        part: tuple[int, int] = (1, 1),
+        workers: int | None = None,
+        scheduler: Any = None,
+        **options: Any,
+    ) -> list[Outcome]:
+        """Label files and folders into `out`, with the table and the report. `options` are those of `plan`.
+
+        An image that fails does not raise: its outcome has an `error` and no `summary`.
+        """
+        members = self.plan(images, out, part=part, **options)
+        with connect(workers, scheduler) as executor:
+            return run_cohort(self, members, storage.locate(out), executor, part)
