@@ -52,7 +52,7 @@ def _popcount(_: Any, value: Any) -> Any:
 
 
 @kernel
-def _bit(a: int, b: int, value: int) -> uint8:
+def _bit(a: int | uint16, b: int, value: int) -> uint8:
     return uint8(value) if a > b else uint8(0)
 
 

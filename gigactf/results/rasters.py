@@ -83,4 +83,4 @@ def _tiles(read: Read, shape: tuple[int, int], nodata: int, half: np.ndarray) ->
         half[band.reduced(2).slices] = halve_by_mode(rows, nodata)
         padded = np.pad(rows, [(0, -side % TILE) for side in rows.shape], constant_values=nodata)
         for start in range(0, shape[1], TILE):
-            yield imagecodecs.deflate_encode(np.ascontiguousarray(padded[:, start : start + TILE]), level=1)
+            yield imagecodecs.zlibng_encode(np.ascontiguousarray(padded[:, start : start + TILE]), level=2)
