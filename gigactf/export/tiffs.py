@@ -5,18 +5,16 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from itertools import accumulate
 from typing import IO, Any, NamedTuple
 
-import imagecodecs
 import tifffile
 
 from gigactf import storage
 from gigactf.export.pyramid import Raster
 from gigactf.export.targets import MARK
 from gigactf.results.placement import category_names, tiff_placement
-from gigactf.results.rasters import TILE, page_options
+from gigactf.results.rasters import TILE, compress, page_options
 
 CLASSIC = 3 << 30  # bytes of tiles, from which a file needs 64-bit offsets
 
@@ -67,7 +65,7 @@ def _writing(path: str, raster: Raster) -> Iterator[tuple[str, list[Spool], bool
             Spool(shape, stack.enter_context(tempfile.TemporaryFile(dir=os.path.dirname(scratch))), [])
             for shape in raster.levels(TILE)
         ]
-        for level, _, _, data in raster.tiles(TILE, partial(imagecodecs.deflate_encode, level=1)):
+        for level, _, _, data in raster.tiles(TILE, compress):
             spools[level].sizes.append(spools[level].file.write(data))
         for spool in spools:
             spool.file.seek(0)

@@ -76,6 +76,11 @@ def write_labels(
             read = lambda window, level=half: level[window.slices]  # type: ignore[misc]  # noqa: E731
 
 
+def compress(tile: np.ndarray) -> bytes:
+    """Deflate. On long runs of one value, zlib-ng is five times as fast as libdeflate."""
+    return imagecodecs.zlibng_encode(np.ascontiguousarray(tile), level=2)
+
+
 def _tiles(read: Read, shape: tuple[int, int], nodata: int, half: np.ndarray) -> Iterator[bytes]:
     """Compressed tiles in file order. `half` receives the next level on the way."""
     for band in Window.of(shape).split(TILE, shape[1]):
@@ -83,4 +88,4 @@ def _tiles(read: Read, shape: tuple[int, int], nodata: int, half: np.ndarray) ->
         half[band.reduced(2).slices] = halve_by_mode(rows, nodata)
         padded = np.pad(rows, [(0, -side % TILE) for side in rows.shape], constant_values=nodata)
         for start in range(0, shape[1], TILE):
-            yield imagecodecs.zlibng_encode(np.ascontiguousarray(padded[:, start : start + TILE]), level=2)
+            yield compress(padded[:, start : start + TILE])

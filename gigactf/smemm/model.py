@@ -68,6 +68,8 @@ class Smemm:
             (network.bias, (heights,)),
             (network.gate, (heights,)),
             (self.trust.prototypes[:1], (1, self.codebook.bins)),
+            (self.trust.reach, (2, 2)),
+            (self.trust.fewest, (1,)),
             (self.codebook.tone, (2, self.intake.bands)),
         ]
         if any(array.shape != shape for array, shape in shapes):

@@ -83,6 +83,7 @@ def fit(kind: type[Model], dataset: Dataset, options: Options, executor: Executo
             np.concatenate([trial.labelled for trial in trials]),
             forest.features[-1][:, : codebook.bins],
             (tree.side(tree.top) // tree.reductions[-1]) ** 2,
+            codebook.groups[0],
         )
     validation = scores(np.sum([trial.confusion for trial in trials], 0), dataset.classes) | {
         "held_out": survey.unit if held_out else None,

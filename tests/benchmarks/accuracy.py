@@ -4,12 +4,20 @@ import json
 
 import numpy as np
 import tifffile
+from PIL import Image
 from scipy.ndimage import minimum_filter
 
 import gigactf
 
 STROKES = 20  # a class
 STEP = 8  # image pixels a pixel of a collage's truth
+COVERS = {
+    "nothing": ((0, 0, 0), 0),
+    "blue": ((20, 40, 160), 0.7),
+    "green": ((20, 130, 70), 0.6),
+    "black": ((10, 10, 10), 0.92),
+    "white": ((245, 245, 250), 0.92),
+}
 
 
 def on_test_split(bench, name):
@@ -20,9 +28,21 @@ def on_test_split(bench, name):
         "calibration_error": found["calibration_error"],
         "unfamiliar_share": found["unfamiliar_share"],
         "efficiency": round(found["leaves"] / found["nodes_evaluated"], 2),
+        "flagged": flagged(bench, name),
         "label_seconds": timing.seconds,
         "training": bench.trainings[model].figures(),
     }
+
+
+def flagged(bench, name):
+    """The percentage of labels that are unfamiliar, with a colour laid over every fourth test image."""
+    model, paths = gigactf.load_model(bench.model(name)), sorted((bench.data / name / "test" / "images").iterdir())
+    images, figures = [np.asarray(Image.open(path).convert("RGB")) for path in paths[::4]], {}
+    for cover, (colour, opacity) in COVERS.items():
+        covered = [(image * (1 - opacity) + np.multiply(colour, opacity)).astype(np.uint8) for image in images]
+        percents = np.concatenate([model.label(image).confidence.compute().ravel() for image in covered])
+        figures[cover] = round(100 * float(np.mean(percents == 0)), 1)
+    return figures
 
 
 def draw(truth, shape, seed=0):

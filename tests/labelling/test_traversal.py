@@ -111,3 +111,11 @@ def test_ink_is_flagged_and_tissue_is_not(model, tmp_path, colour):
     assert not confidence[:64, :96].any()
     assert confidence[64:].all()
     assert result.summary["unfamiliar_share"] == pytest.approx(1 / 6, abs=0.01)
+
+
+def test_training_on_crops_with_thin_edge_nodes_still_flags_ink(briefly):
+    images, labels = zip(*(scene((66, 66), seed, 30) for seed in range(8)), strict=True)
+    model = gigactf.train(list(images), list(labels), leaf=4)
+    image = scene((128, 128), 9, 30)[0]
+    assert whole(model.label(image), "confidence").all()
+    assert not whole(model.label(image // 3 + np.uint8((14, 90, 45))), "confidence").any()

@@ -88,9 +88,8 @@ class Cluster:
     def client(self, active=False):
         return distributed.Client(self.address, set_as_default=active)
 
-    def add_worker(self, nanny=False, **environment):
-        """Only with a nanny does a worker come back when it dies."""
-        options = "--nthreads", 1, "--nanny" if nanny else "--no-nanny", "--local-directory", self.folder
+    def add_worker(self, **environment):
+        options = "--nthreads", 1, "--no-nanny", "--local-directory", self.folder
         self.workers.append(
             Process(self.folder, "dask", "worker", *self._options, *options, **self._environment | environment)
         )

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 import time
 
 from gigactf.errors import ClusterError
@@ -101,7 +102,8 @@ def test_ctrl_c_stops_inside_a_block(web, model_path, tmp_path):
 
 def test_a_task_that_kills_its_workers_fails_alone(tmp_path):
     with Cluster(tmp_path, DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES=0) as cluster:
-        cluster.add_worker(nanny=True)
+        # One worker at a time. A nanny would not do: it gives up on a worker that dies as soon as it starts.
+        threading.Thread(target=lambda: [cluster.add_worker().wait() for _ in range(3)], daemon=True).start()
         with connect(scheduler=cluster.address) as executor:
             bad, good = executor.run([Job([lambda _: os._exit(1)]), Job([lambda shared: shared] * 3)], 7)
     assert isinstance(bad, ClusterError) and "died" in str(bad)

@@ -9,7 +9,7 @@ from gigactf.smemm.descent import descend
 from gigactf.smemm.trust import Trust
 from tests.smemm.forests import random_network
 
-TRUST = Trust(np.array([[0.0, 1], [0, 1]]), np.zeros((1, 4), np.uint8), np.array([1 << 30, 0]))
+TRUST = Trust(np.array([[0.0, 1], [0, 1]]), np.zeros((1, 4), np.uint8), np.array([[4, 1 << 30]]), np.array([0]))
 
 
 @pytest.mark.parametrize("seed", range(40))
