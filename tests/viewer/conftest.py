@@ -12,7 +12,7 @@ from tests.viewer.samples import IDS, NAMES
 @pytest.fixture(scope="session")
 def coarse_model():
     """Its ids pass 255, and on a slide of 0.5 um a label is 20.8 pixels wide."""
-    image, labels = scene((640, 640))
+    image, labels = scene((1280, 1280), region=500)
     return gigactf.train(image, IDS[labels], classes=NAMES, leaf=16, pixel_size="0.65um")
 
 
