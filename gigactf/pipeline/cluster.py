@@ -27,7 +27,7 @@ from gigactf.shards import read_json
 from gigactf.version import __version__
 
 TASKS_PER_THREAD = 4  # in flight
-BUNDLE = 8  # the most tasks of a job that go as one, since the scheduler's cost is by the piece
+BUNDLE = 16  # the most tasks of a job that go as one, since the scheduler's cost is by the piece
 FILE_SECONDS = 5.0  # how long a scheduler file may take to appear
 LOOK_SECONDS = 1.0  # how often the workers are counted
 
