@@ -42,6 +42,13 @@ def against_floor(bench, model, name):
     return figures | sizes | {"floor": floor, "of_floor": round(figures["seconds"] / floor, 2)}
 
 
+def scaling(bench, model, name, start_up):
+    """Runs on one worker and on two take turns, since the machine's speed drifts."""
+    runs = [[label(bench, model, bench.collage(name), "--workers", n, repeats=1) for n in (1, 2)] for _ in range(5)]
+    one, two = np.median([[run["seconds"] for run in pair] for pair in runs], 0).tolist()
+    return {"one": one, "two": two, "speed_up_after_start": round((one - start_up) / (two - start_up), 2)}
+
+
 def peer(bench, name, dataset, shrink=1):
     printed = bench.tool("peers", name, bench.data / dataset, "--shrink", shrink)
     accuracy, miou = max(tuple(map(float, pair)) for pair in re.findall(r"([\d.]+)% / ([\d.]+) mIoU", printed))
@@ -113,7 +120,9 @@ def write_t15(bench):
 def run(bench):
     slide, mosaic, one = bench.model("slide-train"), bench.model("mosaic-train"), bench.collage("slide1g")
     figures = {"small": small(bench), "slide": against_floor(bench, slide, "slide")}
-    figures["slide_one_worker"] = label(bench, slide, bench.collage("slide"), "--workers", 1)
+    start_up = figures["small"]["label_1_mpx"]
+    figures["slide_workers"] = scaling(bench, slide, "slide", start_up)
+    figures["mosaic_workers"] = scaling(bench, mosaic, "mosaic", start_up)
     figures["slide_1_gpx"] = label(bench, slide, one)
     figures["t15"] = label(bench, slide, write_t15(bench), repeats=1)
     for name, *options in [
