@@ -173,6 +173,6 @@ def _label_files(
 
 def _table_in(folder: str) -> str:
     from gigactf import storage
-    from gigactf.tiles.labelling import TABLE
+    from gigactf.results.folder import TABLE
 
     return storage.public(storage.join(folder.rstrip("/"), TABLE))

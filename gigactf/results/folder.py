@@ -13,9 +13,10 @@ from gigactf.shards import ShardedArray, read_json, sweep, write_json
 
 FORMAT, FORMAT_VERSION = "gigactf-result", 1
 SUMMARY, RUN, LABELS_TIFF, OVERLAY = "summary.json", "run.json", "labels.tif", "overlay.jpg"
+TABLE = "tiles.csv"
 PLANES = ("labels", "confidence", "stop_depth")
 # The summary goes first: a folder without one is not a result.
-FILES = (SUMMARY, LABELS_TIFF, f"{LABELS_TIFF}.aux.xml", OVERLAY, "tiles.csv")
+FILES = (SUMMARY, LABELS_TIFF, f"{LABELS_TIFF}.aux.xml", OVERLAY, TABLE)
 ARRAYS = (*PLANES, "features", "thumbnails")
 OWN_INDEX = "index.zarr"
 
@@ -69,6 +70,8 @@ class ResultFolder:
             raise StoreError(
                 f"{name}: it holds the result of another image, {run['image']}; choose another output folder"
             )
+        if TABLE in entries and self.names == PLANES:
+            raise StoreError(f"{name}: it holds the result of 'gigactf tiles label'; rename it, or use another folder")
         stale = before != self.fingerprint
         for file in FILES:
             if stale and file in entries:

@@ -21,7 +21,7 @@ from gigactf.grid import Window, ceil_div
 from gigactf.pipeline.blocks import ImageWork, Note, block_shape
 from gigactf.results import overlay
 from gigactf.results.areas import PixelAreas
-from gigactf.results.folder import FILES, FORMAT_VERSION
+from gigactf.results.folder import FILES, FORMAT_VERSION, TABLE
 from gigactf.results.tables import write_csv
 from gigactf.shards import Place
 from gigactf.sources import Source
@@ -31,7 +31,6 @@ from gigactf.tiles.model import Tiler
 from gigactf.tiles.reading import is_mostly_valid, read_tile, scale_of
 from gigactf.tiles.within import Within
 
-TABLE = "tiles.csv"
 HEADER = ("row", "column", "x", "y", "width", "height", "id", "class", "score")
 CHUNK = 8  # cells a side; their features take about 4 MB
 BYTES_A_PIXEL = 100  # of a tile, while its parts are found

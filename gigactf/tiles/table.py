@@ -18,13 +18,13 @@ from gigactf.grid import ceil_div
 from gigactf.parts.batches import BATCH, batches
 from gigactf.pipeline.executor import Executor, Job, raise_errors
 from gigactf.pipeline.locks import exclusive
-from gigactf.results.folder import RUN, plane_path
+from gigactf.results.folder import RUN, TABLE, plane_path
 from gigactf.results.tables import write_csv
 from gigactf.shards import ShardedArray, read_json, sweep
 from gigactf.sources import open_image
 from gigactf.sources.paths import is_plain_folder
 from gigactf.tiles.files import find_tiles
-from gigactf.tiles.labelling import BYTES_A_PIXEL, ROW_BYTES, TABLE
+from gigactf.tiles.labelling import BYTES_A_PIXEL, ROW_BYTES
 from gigactf.tiles.model import Tiler, Verdict
 from gigactf.tiles.reading import scale_of
 

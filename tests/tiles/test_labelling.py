@@ -98,6 +98,13 @@ def test_within_reads_only_the_class_and_keeps_the_result_it_reads(tiler, tiler_
     assert contents(out / "a") == before
 
 
+def test_the_quad_tree_does_not_replace_a_tile_result(tiler, model_path, tmp_path):
+    slide = write_slide(tmp_path / "a.tif", IMAGE[:192, :192])
+    table = (tmp_path / tiler.label(slide, tmp_path / "out").path / "tiles.csv").read_bytes()
+    assert "tiles label" in refusal("label", model_path, slide, "-o", tmp_path / "out")
+    assert (tmp_path / "out" / "a" / "tiles.csv").read_bytes() == table
+
+
 def test_a_tile_needs_its_share_of_the_class(tiler, tissue, tmp_path):
     options = {"within": tmp_path / "out" / "a", "classes": "tumour", "stride": 512}
     counts = [tiler.label(tissue[0], tmp_path / "out", share=s, **options).summary["tiles"] for s in (0.2, 0.3)]
