@@ -49,16 +49,19 @@ def open_client(scheduler: Any) -> Iterator[distributed.Client | None]:
         tls = ", and the certificates in Dask's distributed.comm.tls settings" * str(scheduler).startswith("tls://")
         cause = " ".join(str(error).split())
         raise ClusterError(f"{scheduler}: cannot reach the Dask scheduler ({cause}); check the address{tls}") from None
-    try:
+    with _silenced("distributed.batched"), _silenced("distributed.client"), closing(client):
         yield client
+
+
+@contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    """If the scheduler dies, Dask logs tracebacks beside our own message."""
+    log = logging.getLogger(name)
+    disabled, log.disabled = log.disabled, True
+    try:
+        yield
     finally:
-        # If the scheduler is gone, closing would log a failure to reconnect beside our own message.
-        log = logging.getLogger("distributed.client")
-        disabled, log.disabled = log.disabled, True
-        try:
-            client.close()
-        finally:
-            log.disabled = disabled
+        log.disabled = disabled
 
 
 def _address_in(path: str) -> str:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import logging
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from gigactf import storage
 from gigactf.grid import Window
 from gigactf.sources import tiff_tags
 from gigactf.sources.base import Pixels
+from gigactf.sources.complaints import failing_on
 from gigactf.sources.paths import beside
 from gigactf.sources.reader import ICC_DETAIL, Header, Reader, both_valid, pyramid, stack_bands, validity
 from gigactf.sources.tiff_page import LARGE_BLOCK, File, Page
@@ -25,8 +24,7 @@ MAX_STACK = 64  # of unnamed planes that are taken as bands
 MAP_TAGS = (33550, 33922, 34264, 34735, 42112, 42113)
 # tifffile logs these and carries on with the pages that it has found.
 SIGNS_OF_A_CUT = ("invalid page offset", "invalid value offset", "invalid offset to first page", "corrupted tag list")
-
-_complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None)
+CUT = "it is cut short or damaged: its header points past the end of the file"
 
 
 class Unsuited(Exception):
@@ -36,29 +34,17 @@ class Unsuited(Exception):
         self.is_slide = is_slide
 
 
-def _keep_complaint(record: logging.LogRecord) -> bool:
-    complaints = _complaints.get()
-    if complaints is not None:
-        complaints.append(record.getMessage())
-    return complaints is None
-
-
-logging.getLogger("tifffile").addFilter(_keep_complaint)
-
-
 @contextmanager
 def _parsed(path: str) -> Iterator[TiffFile]:
-    complaints: list[str] = []
-    token = _complaints.set(complaints)
     try:
-        with storage.open_file(path) as file, TiffFile(file, name=storage.name_of(path), _multifile=False) as tiff:
+        with (
+            failing_on(SIGNS_OF_A_CUT, CUT),
+            storage.open_file(path) as file,
+            TiffFile(file, name=storage.name_of(path), _multifile=False) as tiff,
+        ):
             yield tiff
     except struct.error:
-        complaints.append(SIGNS_OF_A_CUT[0])
-    finally:
-        _complaints.reset(token)
-        if any(sign in complaint for complaint in complaints for sign in SIGNS_OF_A_CUT):
-            raise ValueError("it is cut short or damaged: its header points past the end of the file") from None
+        raise ValueError(CUT) from None
 
 
 class TiffReader(Reader):

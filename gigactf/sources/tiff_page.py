@@ -10,6 +10,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFrame, TiffPage
 from gigactf import storage
 from gigactf.grid import Window, ceil_div
 from gigactf.sources.base import Pixels, assemble
+from gigactf.sources.complaints import failing_on
 from gigactf.sources.handles import Handles
 from gigactf.sources.jpeg import END, START, decode_jpeg, preamble
 from gigactf.sources.reader import MAX_BLOCK_BYTES, TILE, check_block, check_size, validity
@@ -147,7 +148,8 @@ class Page:
         if data is None:
             if self._is_jpeg and END not in stream:
                 raise ValueError("its JPEG data is cut short")
-            data = self._decode(stream, index, jpegtables=self._tables)[0][0]  # type: ignore[index]
+            with failing_on(("truncated",), "its data is cut short"):
+                data = self._decode(stream, index, jpegtables=self._tables)[0][0]  # type: ignore[index]
         if data.shape[0] < height or data.shape[1] < width:
             raise ValueError(f"it holds {data.shape[1]} x {data.shape[0]} pixels, not {width} x {height}")
         return data[:height, :width]
