@@ -24,7 +24,8 @@ def refusal(path: str, cause: str) -> LabelError:
 
 
 def listing(names: Iterable[object], most: int = 6) -> str:
-    texts = [str(name)[:80] for name in names]
+    # A long one loses its middle, since a path ends with the file's name.
+    texts = [text if len(text) <= 80 else f"{text[:20]}...{text[-57:]}" for text in map(str, names)]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
 
 
