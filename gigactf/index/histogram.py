@@ -1,7 +1,7 @@
 """Rectangle queries on a stored index, in a time that does not grow with the rectangle.
 
-The count above and left of a point is the sum of three terms: all rows above the point's row of sections, from
-the array `by-columns`; the sections to its left in that row, from `by-rows`; and the corner of its own section.
+The arrays `by-columns` and `by-rows` give the count above and left of any point on a section's border. For another
+point, that leaves only the cells between it and the nearest corner of its section.
 """
 
 from __future__ import annotations
@@ -60,7 +60,7 @@ class IntegralHistogram:
         bounds = Window(*(self._to_cells(value, axis % 2) for axis, value in enumerate((y0, x0, y1, x1))))
         if bounds.y0 > bounds.y1 or bounds.x0 > bounds.x1:
             raise ValueError(f"the rectangle {y0, x0, y1, x1} ends before it starts; the order is y0, x0, y1, x1")
-        if max(bounds.shape) <= self._section:
+        if max(bounds.shape) <= self._section // 2:
             return self._add(bounds)[:-1]
         top, left, bottom, right = bounds
         return (
@@ -108,17 +108,25 @@ class IntegralHistogram:
         return cells
 
     def _corner(self, y: int, x: int) -> np.ndarray:
-        if not y or not x:
-            return np.zeros(self._cells.shape[2], np.int64)
-        row, column = (y - 1) // self._section, (x - 1) // self._section
-        total = self._add(Window(row * self._section, column * self._section, y, x))
-        for array, v, u in ((self._by_columns, row - 1, x - 1), (self._by_rows, y - 1, column - 1)):
-            if min(v, u) >= 0:
-                place = v // array.chunk[0], u // array.chunk[1]
-                total += self._chunk(array.shard_of(*place), place)[v % array.chunk[0], u % array.chunk[1]].astype(
-                    np.int64
-                )
-        return total
+        """The counts above and left of a point."""
+        v, u = (
+            min(round(p / self._section) * self._section, n) for p, n in zip((y, x), self._cells.shape, strict=False)
+        )
+        between = self._add(Window(min(y, v), min(x, u), max(y, v), max(x, u))) * (1 if (y < v) == (x < u) else -1)
+        return self._on_row_border(v, x) + self._on_column_border(y, u) - self._on_row_border(v, u) + between
+
+    def _on_row_border(self, y: int, x: int) -> np.ndarray:
+        return self._entry(self._by_columns, ceil_div(y, self._section) - 1, x - 1)
+
+    def _on_column_border(self, y: int, x: int) -> np.ndarray:
+        above = self._entry(self._by_columns, (y - 1) // self._section - 1, x - 1)
+        return above + self._entry(self._by_rows, y - 1, ceil_div(x, self._section) - 1)
+
+    def _entry(self, array: ShardedArray, y: int, x: int) -> np.ndarray:
+        if min(y, x) < 0:
+            return np.zeros(array.shape[2], np.int64)
+        place = y // array.chunk[0], x // array.chunk[1]
+        return self._chunk(array.shard_of(*place), place)[y % array.chunk[0], x % array.chunk[1]].astype(np.int64)
 
     def _add(self, window: Window) -> np.ndarray:
         total = np.zeros(self._cells.shape[2], np.int64)

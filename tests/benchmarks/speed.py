@@ -92,6 +92,19 @@ def small(bench):
     }
 
 
+def queries(store):
+    """The mean time for a square at a random place, by its side."""
+    import gigactf
+
+    histogram, rng, figures = gigactf.IntegralHistogram.open(store), np.random.default_rng(0), {}
+    for side in (64, 4096, 30_000):
+        started = time.perf_counter()
+        for y, x in (rng.integers((min(histogram.shape) - side) // 16, size=(200, 2)) * 16).tolist():
+            histogram.query(y, x, y + side, x + side)
+        figures[side] = round((time.perf_counter() - started) * 1000 / 200, 2)
+    return figures
+
+
 def write_t15(bench):
     """Three levels of the 1 Gpx collage, 8 x 8 times over. Each repeat of a tile points at the same bytes."""
     path = bench.scratch / "t15.tif"
@@ -136,6 +149,7 @@ def run(bench):
     figures["mosaic_thorough"] = scored(bench, bench.model("mosaic-train", "--effort", "thorough"), "mosaic", repeats=1)
     figures["mosaic_mpx_per_core_second"] = per_core(bench, mosaic)
     figures["index_1_gpx"] = bench.gigactf("index", slide, one, "-o", bench.fresh("index")).figures()
+    figures["query_ms"] = queries(bench.scratch / "index")
     figures["slide_1_gpx_from_index"] = label(bench, slide, one, "--index", bench.scratch / "index")
     figures["evaluate_10_gpx"] = bench.gigactf(
         "evaluate", slide, bench.collage("slide"), bench.work / "slide.labels.tif"

@@ -85,7 +85,10 @@ def collage(bench):
     for area in tree.areas():
         found, _ = label("--workers", 2, "--within", tree.path, "--class", area["class"])
         figures[f"within {area['class']}"] = {"share": round(area["share"], 3), **found}
-    (one, table), (two, again) = label("--workers", 1), label("--workers", 2)
+    pairs = [(label("--workers", 1), label("--workers", 2)) for _ in range(3)]  # in turn, as the machine's speed drifts
+    (one, table), (two, again) = (
+        sorted(runs, key=lambda run: run[0]["seconds"])[1] for runs in zip(*pairs, strict=True)
+    )
     return figures | {
         "one_worker": one,
         "two_workers": two,
