@@ -87,7 +87,7 @@ class Codebook:
         height, width, bands = data.shape
         if bands != self.bands or data.dtype != np.uint8 or cell > MAX_CELL or cell & (cell - 1):
             raise ValueError(f"cannot count {bands} bands of {data.dtype} in cells of {cell}")
-        counts = np.zeros((ceil_div(height, cell), ceil_div(width, cell), self.bins + 1), np.uint16)
+        counts = np.empty((ceil_div(height, cell), ceil_div(width, cell), self.bins + 1), np.uint16)
         if len(self.limits):
             planes = codes.rich_codes(data, packed(self.tables), packed(self.limits))
         else:

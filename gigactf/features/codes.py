@@ -143,7 +143,8 @@ def channel_codes(data: np.ndarray, tables: np.ndarray) -> np.ndarray:
 
 @kernel
 def count_cells(codes: np.ndarray, starts: np.ndarray, width: int, shift: int, counts: np.ndarray) -> None:
-    """Add each plane's codes, offset by `starts`, to the histogram of its cell of side 2**shift."""
+    """Fill `counts` with the histograms of the planes' codes, offset by `starts`, in cells of side 2**shift."""
+    counts.fill(0)  # np.zeros would hand over the GIL once more
     planes, height, _ = codes.shape
     bins, step = uint64(counts.shape[2]), uint64(shift)
     for y in range(height):

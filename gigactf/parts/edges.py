@@ -124,16 +124,24 @@ def _follow(
                     size += 1
 
 
+@kernel
+def _trace(
+    gy: np.ndarray, gx: np.ndarray, energy: np.ndarray, strong: float, weak: float, borders: np.ndarray
+) -> np.ndarray:
+    thin: np.ndarray = np.full(energy.shape, NO_EDGE, np.int8)
+    edges = np.empty_like(thin)
+    _thin(gy, gx, energy, weak, borders, thin)
+    _follow(thin.ravel(), energy.ravel(), strong, thin.shape[1], np.empty(thin.size, np.int64), edges.ravel())
+    return edges
+
+
 def find_edges(grey: np.ndarray, directions: int, strong: float, weak: float) -> np.ndarray:
     """The direction of the gradient at each edge, in steps of pi / `directions`, and `NO_EDGE` elsewhere.
 
     An edge is a maximum of energy along the gradient that exceeds `strong`, or exceeds `weak` and is joined to such.
     """
     gy, gx, energy = responses(grey)
-    thin, edges = np.full(energy.shape, NO_EDGE, np.int8), np.empty(energy.shape, np.int8)
-    _thin(gy, gx, energy, float(weak), _borders(directions), thin)
-    _follow(thin.ravel(), energy.ravel(), float(strong), thin.shape[1], np.empty(thin.size, np.int64), edges.ravel())
-    return edges[1:-1, 1:-1]
+    return _trace(gy, gx, energy, float(strong), float(weak), _borders(directions))[1:-1, 1:-1]
 
 
 @cache

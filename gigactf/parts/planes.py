@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gigactf.compiled import kernel
+from gigactf.compiled import brief_kernel, kernel
 from gigactf.grid import ceil_div
 
 ONE = np.uint64(1)
@@ -69,7 +69,7 @@ class Planes(NamedTuple):
     def of_codes(cls, codes: np.ndarray, parts: int, margin: int) -> Planes:
         """From the part at each cell, or -1 for none."""
         layout = Layout(codes.shape[0], codes.shape[1], margin)
-        bits = np.zeros((parts + 1, layout.words), np.uint64)
+        bits = np.empty((parts + 1, layout.words), np.uint64)
         _set_bits(codes, margin, layout.stride, bits)
         return cls(bits[1:], layout)
 
@@ -94,7 +94,7 @@ def _count(word: np.uint64) -> np.uint64:
     return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
 
 
-@kernel
+@brief_kernel
 def _counts(bits: np.ndarray, out: np.ndarray) -> None:
     for part in range(len(bits)):
         total = np.uint64(0)
@@ -106,6 +106,7 @@ def _counts(bits: np.ndarray, out: np.ndarray) -> None:
 @kernel
 def _set_bits(codes: np.ndarray, margin: int, stride: int, bits: np.ndarray) -> None:
     """Plane 0 takes the empty cells, which spares a branch."""
+    bits.fill(0)
     for y in range(codes.shape[0]):
         for x in range(codes.shape[1]):
             at = np.uint64((y + margin) * stride + margin + x)
@@ -133,20 +134,13 @@ def _combine(out: np.ndarray, plane: np.ndarray, step: int, keep: np.uint64) -> 
 
 @kernel
 def _widen(plane: np.ndarray, stride: int, tolerance: int, rows: np.ndarray, out: np.ndarray) -> None:
+    """Also set each cell that is within `tolerance` rows and columns of a set one."""
     for w in range(len(out)):
         rows[w] = out[w] = 0
     for step in range(-tolerance, tolerance + 1):
         _combine(rows, plane, step, OR)
     for step in range(-tolerance, tolerance + 1):
         _combine(out, rows, step * stride, OR)
-
-
-def widen(planes: Planes, tolerance: int) -> Planes:
-    """Also set each cell that is within `tolerance` rows and columns of a set one."""
-    flat = planes.bits.ravel()  # the margins keep the planes apart
-    out = np.empty_like(flat)
-    _widen(flat, planes.layout.stride, tolerance, np.empty_like(flat), out)
-    return Planes(out.reshape(planes.bits.shape), planes.layout)
 
 
 def _steps(subparts: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
@@ -157,13 +151,15 @@ def _steps(subparts: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray
 @kernel
 def _detect(
     below: np.ndarray,
-    near: np.ndarray,
     starts: np.ndarray,
     links: np.ndarray,
     subparts: np.ndarray,
     stride: int,
+    tolerance: int,
     out: np.ndarray,
 ) -> None:
+    near = np.empty_like(below)  # the margins keep the planes apart, so all are widened as one
+    _widen(below.reshape(-1), stride, tolerance, np.empty(below.size, np.uint64), near.reshape(-1))
     for centre in range(len(starts) - 1):
         plane = below[centre]
         for link in range(starts[centre], starts[centre + 1]):
@@ -179,7 +175,7 @@ def _detect(
 def detect(below: Planes, subparts: np.ndarray, links: tuple[np.ndarray, np.ndarray], tolerance: int) -> Planes:
     """The centres at which every other subpart lies within `tolerance` of its place. See `Layer` for the arrays."""
     found = np.empty((len(subparts), below.bits.shape[1]), np.uint64)
-    _detect(below.bits, widen(below, tolerance).bits, *links, subparts, below.layout.stride, found)
+    _detect(below.bits, *links, subparts, below.layout.stride, tolerance, found)
     return Planes(found, below.layout)
 
 
@@ -263,6 +259,7 @@ def _undersample(
 ) -> None:
     """All parts take the same steps, so the loops over them are innermost, and vectorise."""
     six, last = np.uint64(6), np.uint64(63)
+    out.fill(0)
     for row in range(len(sources)):
         for piece in range(len(moves)):
             inside = moves[piece, 0]
@@ -285,7 +282,7 @@ def _undersample(
 def undersample(planes: Planes, factor: float) -> Planes:
     """Move cell (y, x) to (y // factor, x // factor)."""
     coarse = planes.layout.coarser(factor)
-    out, words = np.zeros((len(planes.bits), coarse.words), np.uint64), np.empty(len(planes.bits), np.uint64)
+    out, words = np.empty((len(planes.bits), coarse.words), np.uint64), np.empty(len(planes.bits), np.uint64)
     _undersample(planes.bits, *_undersampling_plan(planes.layout, factor), words, out)
     return Planes(out, coarse)
 

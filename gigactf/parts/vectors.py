@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gigactf.compiled import kernel
+from gigactf.compiled import brief_kernel, kernel
 from gigactf.errors import ImageError
 from gigactf.features.codebook import MAX_CELL, Codebook, to_bytes
 from gigactf.features.raster import EMPTY, Raster, packed, shrink
@@ -124,7 +124,7 @@ class TileFeatures:
         return sums[0], sums[1:].ravel()
 
 
-@kernel
+@brief_kernel
 def _sum_cells(cells: np.ndarray, rows: np.ndarray, columns: np.ndarray, sums: np.ndarray) -> None:
     """The whole tile, then the regions."""
     for region in range(len(sums)):
@@ -138,7 +138,7 @@ def _sum_cells(cells: np.ndarray, rows: np.ndarray, columns: np.ndarray, sums: n
                         total[code] += cells[y, x, code]
 
 
-@kernel
+@brief_kernel
 def _root_shares(counts: np.ndarray, ends: np.ndarray) -> None:
     """Replace each count by the square root of its share of its group."""
     for group in range(len(ends) - 1):
