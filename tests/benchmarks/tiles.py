@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 import gigactf
 from gigactf.parts import Settings, part_histograms
 from tests.benchmarks import parts_tables
+from tests.pipeline.processes import Cluster
 
 L2_ALONE = Settings(parts=Settings.parts[:1], subparts=Settings.subparts[:1], radii=Settings.radii[:1])
 
@@ -89,6 +90,8 @@ def collage(bench):
     (one, table), (two, again) = (
         sorted(runs, key=lambda run: run[0]["seconds"])[1] for runs in zip(*pairs, strict=True)
     )
+    with Cluster(bench.fresh("cluster"), workers=2) as cluster:
+        figures["two_processes"] = label("--scheduler", cluster.address)[0]
     return figures | {
         "one_worker": one,
         "two_workers": two,
