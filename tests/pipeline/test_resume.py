@@ -117,7 +117,8 @@ def test_a_flipped_byte_in_the_index(model, slide, expected, tmp_path):
     for shard in store.glob("r*/c.0.0.0"):
         flip(shard, shard.stat().st_size // 2)
     with pytest.raises(StoreError, match="damaged"):
-        gigactf.IntegralHistogram.open(store).query(0, 0, 1024, 1024)
+        for y, x in np.ndindex(2, 2):  # the whole section would be answered from its sums
+            gigactf.IntegralHistogram.open(store).query(512 * y, 512 * x, 512 * (y + 1), 512 * (x + 1))
     assert model.label(slide, index=store).save(tmp_path / "out").summary["pixels_decoded"] > 0
     assert contents(tmp_path / "out") == expected
     np.testing.assert_array_equal(model.index(slide, store).query(0, 0, 512, 512), whole)
