@@ -39,7 +39,7 @@ class TileClassifier(Tiler, Labeller):
             return self.judge_all(_located(tiles), reading(**options), executor)
 
     def label(self, image: Any, out: PathLike, **options: Any) -> Result:
-        """Label one large image into the folder `out`, and open its result. `options` are those of `plan`."""
+        """Label one large image into the folder `out`, and open its result. `options` are those of `label_all`."""
         source = open_image(image, **{key: options.pop(key) for key in reading() if key in options})
         (outcome,) = self.label_all(source, out, **options)
         raise_errors(outcome.error)

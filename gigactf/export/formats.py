@@ -127,7 +127,8 @@ def _write_shapes(result: Result, path: str, kind: str, request: Request, classe
         grid, notes = _labels(result, request, classes)
         squares = uncertain.most_uncertain(result, grid, request.uncertain, side)
         if len(squares) < request.uncertain:
-            notes.append(f"{len(squares) or 'None'} of the image's squares hold a label that is in doubt.")
+            found = f"Only {len(squares):,}" if squares else "None"
+            notes.append(f"{found} of the image's squares hold a label that is in doubt.")
         layer = uncertain_layer(result, grid, squares, qupath)
     else:
         tolerance = parse_pixels(request.simplify or 0, "--simplify", result)

@@ -192,5 +192,5 @@ def test_uncertain_squares_are_doubtful_and_apart(doubtful, tmp_path):
 def test_uncertain_squares_run_out_without_overlap(doubtful, tmp_path):
     exported = gigactf.export_result(doubtful, tmp_path / "a.gpkg", uncertain=1000, size=32)
     _, shapes, table = read_gis(tmp_path / "a.gpkg")
-    assert len(shapes) == 120 and "120 of" in exported.notes[0] and set(table["class"]) == {""}
+    assert len(shapes) == 120 and "Only 120" in exported.notes[0] and set(table["class"]) == {""}
     assert shapely.union_all(shapes).area == 120 * 320**2
