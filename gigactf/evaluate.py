@@ -16,7 +16,8 @@ from gigactf.pipeline.labelling import Settings, TreeWork, region_of
 from gigactf.scores import calibration_error, scores
 from gigactf.smemm.model import Smemm
 
-EVERY_PIXEL = 1 << 27  # larger images are compared at four points a leaf
+EVERY_PIXEL = 1 << 27  # larger images are compared at
+POINTS = 4  # a side of each leaf
 
 
 def evaluate(model: Smemm, dataset: Dataset, settings: Settings, executor: Executor) -> dict[str, Any]:
@@ -56,12 +57,11 @@ def evaluate(model: Smemm, dataset: Dataset, settings: Settings, executor: Execu
 def _compare(work: TreeWork, labels: Annotation, windows: list[Window], model: Smemm) -> tuple[np.ndarray, np.ndarray]:
     """Pixels by true class, given class and confidence; and the leaves and nodes that it took. No-data is left out."""
     scale, side, states = work.label_scale, work.folder.chunk, len(model.classes) + 1
-    step = 1 if Window.of(work.image.shape).area <= EVERY_PIXEL else max(scale / 2, 1)
+    step = 1 if Window.of(work.image.shape).area <= EVERY_PIXEL else max(scale * model.tree.labels_per_leaf / POINTS, 1)
     counts, effort = np.zeros(states * states * 101, np.int64), np.zeros(2, np.int64)
     for window in windows:
         note = work.new_note()
         for (row, column), (positions, confidence, *_) in work.label(model, window, note):
-            effort[0] += np.count_nonzero(positions)
             given = positions.astype(np.int32) * 101 + confidence
             # The points whose centres lie in the window.
             points = Window(*(int(np.ceil(edge * scale / step - 0.5)) for edge in window))
@@ -70,5 +70,5 @@ def _compare(work: TreeWork, labels: Annotation, windows: list[Window], model: S
                 rows, columns = (((np.arange(s.start, s.stop) + 0.5) * step / scale).astype(int) for s in band.slices)
                 under = given.take(rows - row * side, 0, mode="clip").take(columns - column * side, 1, mode="clip")
                 counts += np.bincount((truth * (states * 101) + under).ravel(), minlength=len(counts))
-        effort[1] += note["counts"]["nodes_evaluated"]
+        effort += note["counts"]["leaves"], note["counts"]["nodes_evaluated"]
     return counts.reshape(states, states, 101)[1:, 1:] * step**2, effort

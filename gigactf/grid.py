@@ -49,6 +49,13 @@ class Window(NamedTuple):
         """Where this window lies in an array that holds `outer`."""
         return slice(self.y0 - outer.y0, self.y1 - outer.y0), slice(self.x0 - outer.x0, self.x1 - outer.x0)
 
+    def relative_to(self, other: Window) -> Window:
+        """This window, counted from the other's corner."""
+        return Window(self.y0 - other.y0, self.x0 - other.x0, self.y1 - other.y0, self.x1 - other.x0)
+
+    def grown(self, margin: int) -> Window:
+        return Window(self.y0 - margin, self.x0 - margin, self.y1 + margin, self.x1 + margin)
+
     def times(self, factor: int) -> Window:
         return Window(self.y0 * factor, self.x0 * factor, self.y1 * factor, self.x1 * factor)
 

@@ -83,7 +83,8 @@ class ShardedArray:
         """Write the metadata. Shards that are there stay."""
         rest = list(self.shape[2:])
         plain = {"name": "bytes", "configuration": {"endian": "little"}}
-        blosc = {"cname": "lz4", "clevel": 1, "shuffle": "bitshuffle", "typesize": self._item, "blocksize": 0}
+        shuffle = "bitshuffle" if self._shuffle else "noshuffle"
+        blosc = {"cname": "lz4", "clevel": 1, "shuffle": shuffle, "typesize": self._item, "blocksize": 0}
         sharding = {
             "chunk_shape": [*self.chunk, *rest],
             "codecs": [plain, {"name": "blosc", "configuration": blosc}, {"name": "crc32c"}],
@@ -123,6 +124,11 @@ class ShardedArray:
         return out
 
     @property
+    def _shuffle(self) -> int:
+        """Blosc's mode. Small counts pack well bit by bit, and planes of labels are runs and repeated rows as they are."""
+        return 2 if len(self.shape) > 2 else 0
+
+    @property
     def _item(self) -> int:
         return np.dtype(self.dtype).itemsize
 
@@ -144,7 +150,7 @@ class Shard:
         self._header = self._table.nbytes + 4 + TRAILER.size
         self._stamp = array.stamp.encode()[:32].ljust(32)
         self._note = (0, 0)
-        header = self._read(0, self._header)
+        self._opened_as = header = self._read(0, self._header)
         table = _unsealed(header[: -TRAILER.size]) if len(header) == self._header else None
         self.found = False
         if table is not None and header[-TRAILER.size :].startswith(self._stamp):
@@ -162,6 +168,10 @@ class Shard:
         chunk = np.empty((*self.array.chunk, *self.array.shape[2:]), self.array.dtype)
         imagecodecs.blosc_decode(data, numthreads=1, out=chunk.data.cast("B"))
         return chunk
+
+    def unchanged(self) -> bool:
+        """Whether the file still has the table that was read."""
+        return self._read(0, self._header) == self._opened_as
 
     def verified_note(self) -> dict[str, Any] | None:
         """The note, if it and every chunk pass their checksums."""
@@ -215,6 +225,9 @@ class ShardWriter:
         self.note: dict[str, Any] = {}
         self.started = False
 
+    def __contains__(self, place: Place) -> bool:
+        return bool(self.table[self._shard._slot(place)][0] != ABSENT)
+
     def put(self, place: Place, values: np.ndarray) -> None:
         """Store a chunk, which may be cut short at the array's edge."""
         array = self._shard.array
@@ -226,7 +239,7 @@ class ShardWriter:
             np.ascontiguousarray(values, array.dtype),
             1,
             compressor="lz4",
-            shuffle=2,
+            shuffle=array._shuffle,
             typesize=array._item,
             numthreads=1,
         )

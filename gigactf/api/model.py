@@ -26,6 +26,7 @@ class Model(Smemm, Labeller):
         self,
         image: Any,
         *,
+        effort: str | None = None,
         exhaustive: bool = False,
         depth: int | None = None,
         region: Region | None = None,
@@ -37,7 +38,7 @@ class Model(Smemm, Labeller):
     ) -> LazyResult:
         """The labels of one image, computed only where they are read, or everywhere by `save`."""
         source = open_image(image, mosaic=mosaic, bands=bands, pixel_size=pixel_size)
-        return LazyResult(self, source, Settings(exhaustive, depth, region, block), _locate(index))
+        return LazyResult(self, source, Settings(exhaustive, depth, region, block, effort), _locate(index))
 
     def plan(
         self,
@@ -78,6 +79,7 @@ class Model(Smemm, Labeller):
         *,
         classes: PathLike | Mapping[Any, str] | None = None,
         class_field: str | None = None,
+        effort: str | None = None,
         exhaustive: bool = False,
         depth: int | None = None,
         workers: int | None = None,
@@ -93,13 +95,13 @@ class Model(Smemm, Labeller):
             images, labels, classes=classes, class_field=class_field, known=known, **reading(**options)
         )
         with connect(workers, scheduler) as executor:
-            return evaluate(self, dataset, Settings(exhaustive, depth), executor)
+            return evaluate(self, dataset, Settings(exhaustive, depth, effort=effort), executor)
 
     def save(self, path: PathLike) -> None:
         archive.save(path, FORMAT, FORMAT_VERSION, *self.to_parts())
 
     def __repr__(self) -> str:
-        return f"<Model of {', '.join(c.name for c in self.classes)}; {self.tree.leaf} px leaves>"
+        return f"<Model of {', '.join(c.name for c in self.classes)}; {self.leaf} px leaves>"
 
     def _repr_html_(self) -> str:
         from gigactf.results.report import render

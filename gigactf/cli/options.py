@@ -47,7 +47,9 @@ naming = together(
     click.option("--classes", metavar="FILE", help='Names for the ids of masks, as JSON such as {"1": "tumour"}.'),
     click.option("--class-field", metavar="NAME", help="The attribute of a vector file that holds the class."),
 )
+efforts = click.Choice(["fast", "balanced", "thorough"])
 descent = together(
+    click.option("--effort", type=efforts, help="How much work goes to doubtful nodes.  [default: the model's]"),
     click.option("--exhaustive", is_flag=True, help="Evaluate every node. Slower, and the labels are the same."),
     click.option("--depth", type=int, metavar="T", help="End the tree at this level, for coarser labels sooner."),
 )

@@ -41,12 +41,21 @@ def model(trained: Any) -> None:
         click.echo(f"Validation on held-out {found['held_out']}: {scores}{by_fold}.")
     else:
         click.echo(f"Too few regions to hold any out for validation; on the training labels: {scores}.")
-    if (lost := training["settings"].get("accuracy_given_up", 0)) >= 0.5:
-        click.echo(f"Stopping short, for speed, costs {lost:.1f} points of that; --effort thorough keeps them.")
-    size = f" of {format_length(trained.intake.pixel_size)}" if trained.intake.pixel_size else ""
-    click.echo(
-        f"Leaves are {trained.tree.leaf} px{size}, and inference starts at {trained.tree.side(trained.tree.top)} px."
-    )
+    unit = f" of {format_length(trained.intake.pixel_size)}" if trained.intake.pixel_size else ""
+    label, start = trained.leaf // trained.tree.labels_per_leaf, trained.leaf << training["settings"]["top"]
+    click.echo(f"Labels are {label} px{unit} and leaves {trained.leaf} px; inference starts at {start} px.")
+    if trained.coarsening > 1 and len(tried := training.get("scales", {})) > 1:
+        by_scale = ", ".join(f"{score:.1f} at {factor}x" for factor, score in tried.items())
+        click.echo(
+            f"It works {trained.coarsening}x coarser than the pixels, which is as accurate (mean IoU {by_scale})."
+        )
+    if efforts := training.get("efforts"):
+        click.echo()
+        rows = [
+            (effort + " (default)" * (effort == trained.effort), f"{own['agreement']:.1f}%", f"{own['work']:.0f}%")
+            for effort, own in efforts.items()
+        ]
+        table(("Effort", "Agreement with a full descent", "Share of its work"), rows)
 
 
 def notes(texts: Iterable[str]) -> None:

@@ -13,13 +13,18 @@ from gigactf.cli import options, printing
 @click.argument("labels", required=False)
 @options.output("MODEL", "The model file to write.")
 @options.naming
-@click.option("--leaf", type=int, metavar="PX", help="The side of the smallest node.  [default: from the labels]")
+@click.option(
+    "--leaf",
+    type=int,
+    metavar="PX",
+    help="The side of the smallest node.  [default: from the labels, and by validation]",
+)
 @click.option(
     "--effort",
-    type=click.Choice(["fast", "balanced", "thorough"]),
+    type=options.efforts,
     default="balanced",
     show_default=True,
-    help="How much work labelling spends on doubtful nodes.",
+    help="The effort of labelling, where that names none.",
 )
 @click.option("--pixel-size", metavar="SIZE", help="The scale to work at: 0.5um, 10m.  [default: the coarsest image's]")
 @click.option("--folds", type=int, metavar="K", help="Validate on each of K folds.  [default: on one of five]")

@@ -48,7 +48,11 @@ class Codebook:
         """Fit to images of rows x columns x bands, of which some pixel must be valid."""
         images = [s if isinstance(s, Pixels) else Pixels(s) for s in samples]
         tone = fit_tone(images)
-        rasters = [to_bytes(image, tone) for image in images]
+        return cls.fit_rasters([to_bytes(image, tone) for image in images], tone, paper)
+
+    @classmethod
+    def fit_rasters(cls, rasters: Sequence[Raster], tone: np.ndarray, paper: bool = False) -> Codebook:
+        """The same for pixels that `tone` has made bytes."""
         if paper:
             return cls(tone, _fit_channels(rasters), np.empty((0, codes.CONTRASTS - 1), np.uint16))
         values = _covered(rasters, [r.data for r in rasters])

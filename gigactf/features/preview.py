@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gigactf.features.pyramid import PATCH, STEP, Pyramid, paste, scaled_shape
+from gigactf.features.pyramid import STEP, Pyramid, scaled_shape
 from gigactf.features.raster import shrink
 from gigactf.grid import Window
 from gigactf.sources import Source
@@ -24,5 +24,4 @@ def preview_factor(image: Source, scale: float, section: int) -> int:
 def read_preview(pyramid: Pyramid, section: Window, factor: int) -> np.ndarray:
     reduction = max(r for r in (1, STEP, COARSEST_READ) if r <= factor)
     window = section.clip(Window.of(pyramid.shape)).reduced(reduction)
-    raster = paste(window, [(piece, pyramid.read(reduction, piece)) for piece in window.split(PATCH, PATCH)])
-    return shrink(raster, factor // reduction).data
+    return shrink(pyramid.read_patches(reduction, window), factor // reduction).data

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections import OrderedDict
-from typing import Any
 
 import numpy as np
 
+from gigactf.features.cache import Cache
 from gigactf.features.codebook import to_bytes
 from gigactf.features.raster import WHOLE, Raster, resample, shrink
 from gigactf.grid import Window
@@ -15,7 +14,8 @@ from gigactf.sources.base import Source
 
 PATCH = 256  # the side, in pixels of any reduction, of what is read, coded and stored as one
 STEP = 4  # between a model's reductions
-CACHE_BYTES = 160 << 20
+CACHE_BYTES = 160 << 20  # of tiles
+PATCH_BYTES = 80 << 20  # of what is made from them
 
 
 def scaled_shape(shape: tuple[int, int], scale: float) -> tuple[int, int]:
@@ -46,21 +46,19 @@ class Pyramid:
         self.source, self.tone, self.scale = source, tone, scale
         self.shape = scaled_shape(source.shape, scale)
         self.pixels_decoded = 0
-        self._cache: OrderedDict[tuple[Any, ...], Raster] = OrderedDict()
-        self._bytes = 0
+        self._tiles: Cache[tuple[int, int, int], Raster] = Cache(CACHE_BYTES, _size_of)
+        self._patches: Cache[tuple[int, int, int], Raster] = Cache(PATCH_BYTES, _size_of)
+        self._last_derived: dict[int, tuple[Window, Raster]] = {}
 
     def read(self, reduction: int, window: Window) -> Raster:
-        """A window, inside the image, of the model's grid reduced by a power of STEP.
+        """A window, inside the image, of the model's grid reduced by a power of two.
 
         Windows that the file's levels do not fit exactly are placed to the nearest pixel, so the same pixels
         are only promised for the same window.
         """
-        wanted = self.scale * reduction
-        levels = self.source.info.levels
-        level = max((i for i, stored in enumerate(levels) if max(stored.scale) < 1.02 * wanted), default=0)
-        down, across = (wanted / scale for scale in levels[level].scale)
-        if reduction > 1 and down > 0.98 * STEP:
+        if self._is_derived(reduction):
             return self._derive(reduction, window)
+        level, down, across = self._level_for(reduction)
         factor = max(round(down), 1)
         if max(abs(down - factor), abs(across - factor)) * PATCH <= factor:  # under a pixel of drift in a patch
             y0, x0 = round(window.y0 * down), round(window.x0 * across)
@@ -71,23 +69,59 @@ class Pyramid:
         around = Window(int(rows[0]), int(columns[0]), math.ceil(rows[-1]), math.ceil(columns[-1]))
         return resample(self._stored(level, around, 1), rows - around.y0, columns - around.x0)
 
+    def read_patches(self, reduction: int, window: Window) -> Raster:
+        """The same from whole patches, so that a pixel has one value in every window."""
+        if self._is_derived(reduction):
+            return self._derive(reduction, window)
+        level, down, across = self._level_for(reduction)
+        if down == across == 1:
+            return self._stored(level, window, 1)
+        return paste(window, [self._patch(reduction, *place) for place in window.tiles(PATCH, PATCH)])
+
     def forget(self, section: Window) -> None:
-        """Drop what a section needed. Overviews, and tiles that reach into later sections, stay."""
+        """Drop the full resolution that a section needed, but for tiles that reach into later sections."""
         height, width = self.source.info.levels[0].tile
         bottom, right = section.y1 * self.scale / height, section.x1 * self.scale / width
-        for key in list(self._cache):
-            if key[0] == "derived" or (key[1] == 0 and key[2] + 1 <= bottom and key[3] + 1 <= right):
-                self._bytes -= self._cache.pop(key).data.nbytes
+        self._tiles.drop(lambda key: key[0] == 0 and key[1] + 1 <= bottom and key[2] + 1 <= right)
+        self._patches.drop(lambda key: key[0] == 1 and key[1] * PATCH < section.y1 and key[2] * PATCH < section.x1)
+
+    def _level_for(self, reduction: int) -> tuple[int, float, float]:
+        """The coarsest level that is fine enough, and its pixels to one of the reduction, down and across."""
+        wanted, levels = self.scale * reduction, self.source.info.levels
+        level = max((i for i, stored in enumerate(levels) if max(stored.scale) < 1.02 * wanted), default=0)
+        return level, wanted / levels[level].scale[0], wanted / levels[level].scale[1]
+
+    def _is_derived(self, reduction: int) -> bool:
+        return reduction >= STEP and self._level_for(reduction)[1] > 0.98 * STEP
+
+    def _patch(self, reduction: int, row: int, column: int) -> tuple[Window, Raster]:
+        window, key = self._place_of(reduction, row, column, PATCH), (reduction, row, column)
+        return window, self._patches.get(key) or self._patches.put(key, self.read(reduction, window))
+
+    def _place_of(self, reduction: int, row: int, column: int, side: int) -> Window:
+        return Window.tile(row, column, side, side).clip(Window.of(self.shape).reduced(reduction))
 
     def _derive(self, reduction: int, window: Window) -> Raster:
-        """Reduce the next finer reduction, a patch at a time while its pixels are in the processor's cache."""
-        key = ("derived", reduction, window)
-        if key not in self._cache:
-            finer = reduction // STEP
-            needed = window.times(STEP).clip(Window.of(self.shape).reduced(finer))
-            pieces = [(p.reduced(STEP), shrink(self.read(finer, p), STEP)) for p in needed.split(PATCH, PATCH)]
-            self._remember(key, paste(window, pieces))
-        return self._cache[key]
+        """Reduce the next finer reduction. The last window is kept, since parts of it are asked for next."""
+        place, raster = self._last_derived.get(reduction, (window, None))
+        if raster is not None and window.clip(place) == window:
+            return raster.crop(window.within(place))
+        finer = reduction // STEP
+        if self._is_derived(finer):
+            raster = shrink(self._derive(finer, window.times(STEP).clip(Window.of(self.shape).reduced(finer))), STEP)
+        else:
+            side = PATCH // STEP
+            raster = paste(window, [self._reduced_patch(reduction, *place) for place in window.tiles(side, side)])
+        self._last_derived[reduction] = window, raster
+        return raster
+
+    def _reduced_patch(self, reduction: int, row: int, column: int) -> tuple[Window, Raster]:
+        """One finer patch, reduced while its pixels are in the processor's cache."""
+        finer, key = self._place_of(reduction // STEP, row, column, PATCH), (reduction, row, column)
+        raster = self._patches.get(key) or self._patches.put(
+            key, shrink(self.read_patches(reduction // STEP, finer), STEP)
+        )
+        return finer.reduced(STEP), raster
 
     def _stored(self, level: int, window: Window, slack: int) -> Raster:
         """A window of a stored level. Writers round sizes down, so the edge is repeated to within `slack` pixels."""
@@ -104,17 +138,12 @@ class Pyramid:
         return Raster(np.pad(raster.data, [*missing, (0, 0)], "edge"), cover)
 
     def _tile(self, level: int, row: int, column: int) -> Raster:
-        key = ("tile", level, row, column)
-        if key in self._cache:
-            self._cache.move_to_end(key)
-        else:
-            pixels = self.source.read_tile(level, row, column)
-            self.pixels_decoded += pixels.data.shape[0] * pixels.data.shape[1]
-            self._remember(key, to_bytes(pixels, self.tone))
-        return self._cache[key]
+        if (raster := self._tiles.get((level, row, column))) is not None:
+            return raster
+        pixels = self.source.read_tile(level, row, column)
+        self.pixels_decoded += pixels.data.shape[0] * pixels.data.shape[1]
+        return self._tiles.put((level, row, column), to_bytes(pixels, self.tone))
 
-    def _remember(self, key: tuple[Any, ...], raster: Raster) -> None:
-        self._bytes += raster.data.nbytes
-        while self._bytes > CACHE_BYTES and self._cache:
-            self._bytes -= self._cache.popitem(last=False)[1].data.nbytes
-        self._cache[key] = raster
+
+def _size_of(raster: Raster) -> int:
+    return raster.data.nbytes

@@ -10,6 +10,7 @@ import numpy as np
 from numpy import float32, uint16
 
 from gigactf.compiled import kernel
+from gigactf.features.raster import packed
 from gigactf.grid import ceil_div
 from gigactf.smemm.tree import Tree
 
@@ -24,6 +25,23 @@ class Integrals:
         self.tree, self.shape, self.counts = tree, shape, counts
         self.ends = np.cumsum(groups)
         self._reduction = 0
+        self._last: tuple[np.ndarray, tuple[np.ndarray, np.ndarray]] | None = None
+
+    def histograms(self, height: int, nodes: np.ndarray) -> np.ndarray:
+        return self._observed(height, nodes)[0]
+
+    def coverage(self, height: int, nodes: np.ndarray) -> np.ndarray:
+        return self._observed(height, nodes)[1]
+
+    def cover(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        lacking = self.coverage(0, leaves)[:, 1:] * float(self.tree.reductions[0] ** 2)
+        return np.ones(lacking.shape, bool), lacking
+
+    def _observed(self, height: int, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The descent asks for both halves of `observe` in turn, with one array of nodes."""
+        if self._last is None or self._last[0] is not nodes:
+            self._last = nodes, self.observe(height, nodes)
+        return self._last[1]
 
     def observe(self, height: int, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The features of nodes, given as (row, column), and their counts of covered and of lacking pixels.
@@ -33,7 +51,7 @@ class Integrals:
         """
         reduction, size = self.tree.reductions[height], self.tree.cells(height)
         cell = self.tree.cell(reduction)
-        per_chunk = self.tree.patch(reduction) // cell
+        per_chunk = self.tree.chunk(reduction)
         rows, columns = (ceil_div(side, reduction * cell) for side in self.shape)
         if reduction != self._reduction:
             self._reduction = reduction
@@ -43,7 +61,7 @@ class Integrals:
         margins = np.array(self.tree.margins(height))
         wanted = _chunks_under(nodes, size, margins.max(), per_chunk, self._slots)
         for row, column in np.argwhere(wanted).tolist():
-            _integrate(self.counts(reduction, row, column), self._sums[self._used])
+            _integrate(packed(self.counts(reduction, row, column)), self._sums[self._used])
             self._slots[row, column] = self._used
             self._used += 1
         return _describe(self._sums, self._slots, rows, columns, nodes, size, margins, self.ends)
@@ -84,7 +102,7 @@ def _add_window(sums: np.ndarray, slots: np.ndarray, y0: int, x0: int, y1: int, 
     while y < y1:
         row = y // side
         top, bottom = y - row * side, min(y1 - row * side, side)
-        if bottom - top == side:
+        if bottom - top == side > 1:
             bottom = side // 2
         for column in range(x0 // side, (x1 - 1) // side + 1):
             slot, left, right = slots[row, column], max(x0 - column * side, 0), min(x1 - column * side, side)

@@ -6,8 +6,6 @@ A chunk holds the counts of its cells, which are the differences of its integral
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,19 +15,19 @@ import numpy as np
 from gigactf import storage
 from gigactf.archive import digest
 from gigactf.errors import StoreError
-from gigactf.features import Codebook, Pyramid
-from gigactf.features.preview import preview_factor, read_preview
+from gigactf.features import Codebook
+from gigactf.features.preview import preview_factor
 from gigactf.features.pyramid import scaled_shape
 from gigactf.grid import Window
-from gigactf.shards import Place, Shard, ShardedArray, ShardWriter, read_json, sweep, write_json
-from gigactf.smemm.tree import Tree
+from gigactf.shards import ShardedArray, read_json, sweep, write_json
+from gigactf.smemm.tree import ContextTree, Tree
 from gigactf.sources import Source
 
-FORMAT, FORMAT_VERSION = "gigactf-index", 1
+FORMAT, FORMAT_VERSION = "gigactf-index", 2
 NOT_COMPUTED = 65535  # no cell holds so many pixels
-# Counts of smaller cells take far more room than their pixels, so labelling keeps them only for small images.
-SMALLEST_STORED, SMALL_IMAGE = 4, 1 << 22
-ARRAYS = re.compile(r"preview|(by-rows-|by-columns-)?r\d+-c\d+")
+SMALLEST_STORED = 4  # counts of smaller cells take far more room than their pixels
+SMALL_IMAGE = 1 << 22  # pixels; all of its index takes next to no room
+ARRAYS = re.compile(r"preview|pixels-r\d+|(by-rows-|by-columns-)?r\d+-c\d+")
 
 
 def read_header(path: str) -> dict[str, Any] | None:
@@ -53,14 +51,19 @@ class IndexStore:
     bands: int
     block: tuple[int, int]  # in sections: what one task writes
     preview_factor: int
+    keeps_all: bool = True  # or only what is worth its room
 
     @classmethod
     def plan(
-        cls, path: str, image: Source, scale: float, tree: Tree, codebook: Codebook, block: tuple[int, int]
+        cls, path: str, image: Source, scale: float, tree: Tree, codebook: Codebook, block: tuple[int, int], own: bool
     ) -> IndexStore:
-        stamp = digest(FORMAT_VERSION, image.fingerprint(), scale, tree.section, block, arrays=codebook.arrays())
+        """An index that is a result's `own` keeps less, unless the image is small or slow to read."""
+        # Windows of histograms are counted as in format 1, so its indexes still serve their models.
+        counting = 2 if isinstance(tree, ContextTree) else 1
+        stamp = digest(counting, image.fingerprint(), scale, tree.section, block, arrays=codebook.arrays())
+        keeps_all = not own or Window.of(scaled_shape(image.shape, scale)).area <= SMALL_IMAGE or _is_slow(image)
         factor = preview_factor(image, scale, tree.section)
-        return cls(path, stamp, image.shape, scale, tree, codebook.groups, codebook.bands, block, factor)
+        return cls(path, stamp, image.shape, scale, tree, codebook.groups, codebook.bands, block, factor, keeps_all)
 
     @property
     def window(self) -> Window:
@@ -71,18 +74,30 @@ class IndexStore:
         """By reduction, finest first."""
         levels = {}
         for reduction in sorted(set(self.tree.reductions)):
-            cell, patch = self.tree.cell(reduction), self.tree.patch(reduction)
-            across = self.tree.section // (patch * reduction)
-            levels[reduction] = ShardedArray(
-                storage.join(self.path, f"r{reduction}-c{cell}"),
-                (*self.window.reduced(reduction * cell).shape, sum(self.groups) + 1),
-                "uint16",
-                (patch // cell, patch // cell),
-                (self.block[0] * across, self.block[1] * across),
-                self.stamp,
-                NOT_COMPUTED,
-            )
+            name, cell = f"r{reduction}-c{self.tree.cell(reduction)}", self.tree.cell(reduction)
+            levels[reduction] = self._array(name, reduction, cell, sum(self.groups) + 1, "uint16", NOT_COMPUTED)
         return levels
+
+    @cached_property
+    def pixels(self) -> ShardedArray | None:
+        """The bands at the resolution of the labels, and then their cover, for a scorer that sees them."""
+        reduction = self.tree.label_side
+        wanted = isinstance(self.tree, ContextTree) and self.keeps_all
+        return self._array(f"pixels-r{reduction}", reduction, 1, self.bands + 1, "uint8", 0) if wanted else None
+
+    @cached_property
+    def kept(self) -> set[str]:
+        """The paths of the arrays that labelling adds to: always the overviews' counts."""
+        if self.keeps_all:
+            return {array.path for array in (*self.levels.values(), self.pixels) if array is not None}
+        levels = self.levels.items()
+        return {a.path for reduction, a in levels if reduction > 1 and self.tree.cell(reduction) >= SMALLEST_STORED}
+
+    def _array(self, name: str, reduction: int, cell: int, depth: int, dtype: str, fill: int) -> ShardedArray:
+        patch, shape = self.tree.patch(reduction), self.window.reduced(reduction * cell).shape
+        across, chunk = self.tree.section // (patch * reduction), (patch // cell, patch // cell)
+        shard = self.block[0] * across, self.block[1] * across
+        return ShardedArray(storage.join(self.path, name), (*shape, depth), dtype, chunk, shard, self.stamp, fill)
 
     @cached_property
     def preview(self) -> ShardedArray:
@@ -90,8 +105,11 @@ class IndexStore:
         path = storage.join(self.path, "preview")
         return ShardedArray(path, (*shape, self.bands), "uint8", (side, side), self.block, self.stamp)
 
+    def is_claimed(self) -> bool:
+        return (read_header(self.path) or {}).get("stamp") == self.stamp
+
     def check_claim(self) -> None:
-        if (read_header(self.path) or {}).get("stamp") != self.stamp:
+        if not self.is_claimed():
             raise StoreError(f"{storage.public(self.path)}: a worker cannot see this index; use storage that all share")
 
     def read_preview(self) -> np.ndarray:
@@ -115,6 +133,15 @@ class IndexStore:
             sweep(storage.join(self.path, entry), shards=stale)
             if stale:
                 storage.remove(storage.join(self.path, entry, "zarr.json"))
+        for reduction, array in self.levels.items():
+            array.create(reduction=reduction * self.scale, cell=self.tree.cell(reduction))
+        if self.pixels is not None:
+            self.pixels.create(reduction=self.tree.label_side * self.scale)
+        self.preview.create(reduction=self.preview_factor * self.scale)
+        if stale or replace:  # else queries go on with the cells that the index was built with
+            self._write_header()
+
+    def _write_header(self) -> None:
         finest = next(iter(self.levels))
         attributes = {
             "format": FORMAT,
@@ -130,53 +157,14 @@ class IndexStore:
         write_json(
             storage.join(self.path, "zarr.json"), {"zarr_format": 3, "node_type": "group", "attributes": attributes}
         )
-        for reduction, array in self.levels.items():
-            array.create(reduction=reduction * self.scale, cell=self.tree.cell(reduction))
-        self.preview.create(reduction=self.preview_factor * self.scale)
 
 
-class BlockIndex:
-    """The chunks of one block: from the store where it has them, else from pixels, and then into the store."""
+def stored_block(path: str) -> tuple[int, int] | None:
+    """The sections that one task writes, in the index at `path` if one is there."""
+    return None if read_header(path) is None else ShardedArray.open(storage.join(path, "preview")).shard
 
-    def __init__(
-        self, pyramid: Pyramid, tree: Tree, codebook: Codebook, store: IndexStore | None, complete: bool = False
-    ) -> None:
-        self.pyramid, self.tree, self.codebook, self.store = pyramid, tree, codebook, store
-        self._finest = 1 if complete or Window.of(pyramid.shape).area <= SMALL_IMAGE else SMALLEST_STORED
-        self._open: dict[str, tuple[Shard, ShardWriter]] = {}
-        self._stack = ExitStack()
 
-    @contextmanager
-    def saving(self) -> Iterator[BlockIndex]:
-        with self._stack:
-            yield self
-
-    def counts(self, section: Place, reduction: int, row: int, column: int) -> np.ndarray:
-        """The cell counts of a chunk, given by its place in the section."""
-        patch, cell = self.tree.patch(reduction), self.tree.cell(reduction)
-        across = self.tree.section // (patch * reduction)
-        place = section[0] * across + row, section[1] * across + column
-        window = Window.tile(*place, patch, patch).clip(Window.of(self.pyramid.shape).reduced(reduction))
-        if self.store is not None:
-            shard, writer = self._shard(self.store.levels[reduction], place)
-            if (stored := shard.get(place)) is not None:
-                return stored
-        counts = self.codebook.cell_counts(self.pyramid.read(reduction, window), cell)
-        if self.store is not None and cell >= self._finest:
-            writer.put(place, counts)
-        return counts
-
-    def finish(self, section: Place) -> None:
-        """Add the section to the preview while its pixels are at hand, then let go of them."""
-        window = Window.tile(*section, self.tree.section, self.tree.section)
-        if self.store is not None:
-            shard, writer = self._shard(self.store.preview, section)
-            if shard.get(section) is None:
-                writer.put(section, read_preview(self.pyramid, window, self.store.preview_factor))
-        self.pyramid.forget(window)
-
-    def _shard(self, array: ShardedArray, place: Place) -> tuple[Shard, ShardWriter]:
-        if array.path not in self._open:
-            shard = array.shard_of(*place)
-            self._open[array.path] = shard, self._stack.enter_context(shard.writing(keep=True))
-        return self._open[array.path]
+def _is_slow(image: Source) -> bool:
+    """Whether reading pixels again takes several times as long as storing their counts."""
+    codec = f"{image.info.format} {image.info.details.get('compression', '')}"
+    return storage.is_remote(image.name) or "2000" in codec

@@ -28,7 +28,7 @@ from gigactf.results.areas import PixelAreas, area_rows, tally
 from gigactf.results.folder import ResultFolder, read_summary
 from gigactf.results.overlay import overlay_jpeg, to_rgb
 from gigactf.results.placement import category_names, tiff_placement
-from gigactf.results.rasters import write_labels
+from gigactf.results.rasters import look_up, write_labels
 from gigactf.shards import Place, write_json
 from gigactf.sources import Source
 from gigactf.version import __version__
@@ -94,7 +94,8 @@ class ImageWork(ABC):
         return Job([partial(self.run_block, block) for block in self.blocks()], self.finish)
 
     def ids(self, positions: np.ndarray) -> np.ndarray:
-        return np.array([self.folder.nodata, *(c.id for c in self.classes)], self.folder.dtype).take(positions)
+        ids = np.array([self.folder.nodata, *(c.id for c in self.classes)], self.folder.dtype)
+        return positions if np.array_equal(ids, np.arange(len(ids))) else look_up(ids, positions)
 
     def new_note(self) -> Note:
         return {"sums": np.zeros((5, len(self.classes))), "counts": Counter()}
@@ -185,9 +186,10 @@ class ImageWork(ABC):
         small = np.empty(Window.of(self.folder.shape).reduced(step).shape, labels.dtype)
 
         def read(window: Window) -> np.ndarray:
-            rows = labels.read(window)
-            small[ceil_div(window.y0, step) : ceil_div(window.y1, step)] = rows[-window.y0 % step :: step, ::step]
-            return rows
+            values = labels.read(window)
+            place = Window(*(ceil_div(edge, step) for edge in window))
+            small[place.slices] = values[-window.y0 % step :: step, -window.x0 % step :: step]
+            return values
 
         options = tiff_placement(info.geo, info.pixel_size, self.label_scale, self.classes)
         write_labels(self._path(files.LABELS_TIFF), read, self.folder.shape, self.classes, self.folder.nodata, options)

@@ -8,8 +8,9 @@ import numpy as np
 from gigactf.errors import ImageError
 from gigactf.features import Pyramid
 from gigactf.grid import Window
+from gigactf.index.chunks import ChunkKeeper
 from gigactf.index.histogram import IntegralHistogram
-from gigactf.index.store import BlockIndex, IndexStore
+from gigactf.index.store import IndexStore
 from gigactf.pipeline.executor import Executor, Job, raise_errors
 from gigactf.pipeline.labelling import plan_index
 from gigactf.pipeline.locks import exclusive
@@ -19,7 +20,7 @@ from gigactf.sources import Source
 
 def build_index(model: Smemm, image: Source, path: str, executor: Executor) -> IntegralHistogram:
     """Chunks that are there and intact are kept, so this also completes or repairs an index."""
-    store, before = plan_index(model, image, path), image.fingerprint()
+    store, before = plan_index(model, image, path, own=False), image.fingerprint()
     with exclusive(path):
         store.prepare(replace=True)
         blocks = store.window.split(*(model.tree.section * count for count in store.block))
@@ -43,13 +44,15 @@ def build_index(model: Smemm, image: Source, path: str, executor: Executor) -> I
 def _index_block(image: Source, store: IndexStore, block: Window, model: Smemm) -> None:
     store.check_claim()
     tree = model.tree
-    with BlockIndex(
-        Pyramid(image, model.codebook.tone, store.scale), tree, model.codebook, store, complete=True
-    ).saving() as index:
+    pyramid, first = Pyramid(image, model.codebook.tone, store.scale), block.reduced(tree.section)
+    place = first.y0 // store.block[0], first.x0 // store.block[1]
+    with ChunkKeeper(pyramid, model.codebook, store, place).saving() as chunks:
         for section in block.tiles(tree.section, tree.section):
-            shape = Window.tile(*section, tree.section, tree.section).clip(block).shape
-            for reduction in store.levels:
-                side = tree.patch(reduction) * reduction
-                for chunk in Window.of(shape).tiles(side, side):
-                    index.counts(section, reduction, *chunk)
-            index.finish(section)
+            area = Window.tile(*section, tree.section, tree.section).clip(block)
+            for reduction, array in reversed(store.levels.items()):
+                for chunk in area.reduced(reduction * tree.cell(reduction)).tiles(*array.chunk):
+                    chunks.counts(reduction, Window.tile(*chunk, *array.chunk))
+            if store.pixels is not None:
+                for window in area.reduced(tree.label_side).split(*store.pixels.chunk):
+                    chunks.pixels(window)
+            chunks.finish(section)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,20 +16,22 @@ from gigactf.archive import digest
 from gigactf.classes import id_type, nodata_id
 from gigactf.errors import GigactfError
 from gigactf.features import Pyramid
-from gigactf.features.pyramid import CACHE_BYTES, scaled_shape
+from gigactf.features.pyramid import CACHE_BYTES, PATCH_BYTES, scaled_shape
 from gigactf.grid import Window, ceil_div
-from gigactf.index.integral import Integrals
-from gigactf.index.store import BlockIndex, IndexStore
+from gigactf.index.chunks import ChunkKeeper, ChunkReader
+from gigactf.index.sections import view_section
+from gigactf.index.store import IndexStore, stored_block
 from gigactf.pipeline.blocks import ImageWork, Note, block_shape
 from gigactf.results.areas import PixelAreas
 from gigactf.results.folder import FILES, FORMAT_VERSION, OWN_INDEX, ResultFolder
 from gigactf.shards import Place
-from gigactf.smemm.descent import descend
+from gigactf.smemm.descent import Descent, enlarge
 from gigactf.smemm.model import Smemm
-from gigactf.smemm.objective import LEAF_GATE
 from gigactf.sources import Source
 
 Region = tuple[int, int, int, int]  # x, y, width and height in image pixels
+
+STATE_BYTES = 1200  # about what the descent and the network hold for each leaf of a section
 
 
 class Settings(NamedTuple):
@@ -37,17 +39,23 @@ class Settings(NamedTuple):
     depth: int | None = None  # end the tree at this level
     region: Region | None = None  # the rest is no-data
     block: int | None = None  # the side of a task's square, in pixels of the model's grid
+    effort: str | None = None  # by default the model's
 
 
-def plan_index(model: Smemm, image: Source, path: str, block: int | None = None) -> IndexStore:
-    scale, section = model.intake.scale_of(image), model.tree.section
+def plan_index(model: Smemm, image: Source, path: str, own: bool, block: int | None = None) -> IndexStore:
+    """An index that is there already, and not a result's `own`, decides the tasks, since each writes whole shards."""
+    scale, section = model.scale_of(image), model.tree.section
     sections = Window.of(scaled_shape(image.shape, scale)).reduced(section).shape
     shape = block_shape(sections, image.info.striped)
     if block is not None:
         if block < 1:
             raise GigactfError(f"a block must be at least 1 pixel wide, not {block}")
         shape = min(ceil_div(block, section), sections[0]), min(ceil_div(block, section), sections[1])
-    return IndexStore.plan(path, image, scale, model.tree, model.codebook, shape)
+    if not own and (existing := stored_block(path)):
+        store = IndexStore.plan(path, image, scale, model.tree, model.codebook, existing, own)
+        if store.is_claimed():
+            return store
+    return IndexStore.plan(path, image, scale, model.tree, model.codebook, shape, own)
 
 
 def region_of(image: Source, region: Region | None, label_scale: float) -> Window:
@@ -70,22 +78,22 @@ class TreeWork(ImageWork):
     @classmethod
     def plan(cls, model: Smemm, image: Source, path: str, settings: Settings, index: str | None = None) -> TreeWork:
         """`path` is the result's folder, or empty for work that is not stored. Nothing is read or written yet."""
-        tree = model.tree
-        store = plan_index(model, image, index or storage.join(path, OWN_INDEX), settings.block)
-        depth, label_scale = tree.depth(store.window.shape), tree.leaf * store.scale
+        tree, settings = model.tree, settings._replace(effort=model.effort_for(settings.effort))
+        top = model.automata[model.effort].top
+        store = plan_index(model, image, index or storage.join(path, OWN_INDEX), index is None, settings.block)
+        depth, label_scale = tree.depth(store.window.shape), tree.label_side * store.scale
         last_height = 0 if settings.depth is None else max(depth - settings.depth, 0)
-        if last_height > tree.top:
+        if last_height > top:
             raise GigactfError(
                 f"{image.name}: depth {settings.depth} lies above the model's top height; "
-                f"choose a depth from {max(depth - tree.top, 1)} to {depth}"
+                f"choose a depth from {max(depth - top, 1)} to {depth}"
             )
         region, source = region_of(image, settings.region, label_scale), image.fingerprint()
-        fingerprint = digest(
-            FORMAT_VERSION, source, model.fingerprint, settings.exhaustive, last_height, region, store.block
-        )
-        shape, classes = store.window.reduced(tree.leaf).shape, model.classes
+        choices = settings.effort, settings.exhaustive, last_height, region, store.block
+        fingerprint = digest(FORMAT_VERSION, source, model.fingerprint, store.scale, *choices)
+        shape, classes = store.window.reduced(tree.label_side).shape, model.classes
         folder = ResultFolder(
-            path, fingerprint, shape, tree.section // tree.leaf, store.block, id_type(classes), nodata_id(classes)
+            path, fingerprint, shape, tree.section // tree.label_side, store.block, id_type(classes), nodata_id(classes)
         )
         areas = PixelAreas.of(image.shape, image.info.pixel_size, image.info.geo)
         return cls(image, source, classes, label_scale, folder, region, areas, settings, store, depth, last_height)
@@ -95,19 +103,18 @@ class TreeWork(ImageWork):
         return self.index.path == storage.join(self.folder.path, OWN_INDEX)
 
     def estimate(self) -> dict[str, int]:
-        counts = [math.prod(level.shape) for level in self.index.levels.values()]
-        arrays = len(self.folder.planes) + len(counts) + 1
-        section = self.index.window.clip(Window(0, 0, self.index.tree.section, self.index.tree.section))
-        share = section.area / self.index.window.area
-        features = section.reduced(self.index.tree.leaf).area * sum(self.index.groups) * len(self.index.tree.windows)
+        index, tree = self.index, self.index.tree
+        arrays = [array for array in (*index.levels.values(), index.pixels) if array is not None]
+        section = index.window.clip(Window(0, 0, tree.section, tree.section))
+        by_leaf = sum(index.groups) * (len(tree.windows) + 3) + STATE_BYTES
         return {
             "tasks": len(self.blocks()) + 1,
-            "files": (len(self.blocks()) + 1) * arrays + len(FILES) + 1,
-            "memory_bytes": int(
-                min(CACHE_BYTES, 2 * self.index.window.area * self.index.bands) + 3 * max(counts) * share + features
-            ),
+            "files": (len(self.blocks()) + 1) * (len(self.folder.planes) + len(arrays) + 1) + len(FILES) + 1,
+            "memory_bytes": min(CACHE_BYTES + PATCH_BYTES, 2 * index.window.area * index.bands)
+            + section.reduced(tree.leaf).area * by_leaf,
             # Counts are uint16, and compress to under half.
-            "disk_bytes": sum(counts) + 4 * math.prod(self.folder.shape),
+            "disk_bytes": sum(math.prod(array.shape) for array in arrays if array.path in index.kept)
+            + 4 * math.prod(self.folder.shape),
         }
 
     def prepare(self) -> None:
@@ -119,30 +126,43 @@ class TreeWork(ImageWork):
             self.index.prepare(replace=True)
 
     def label(self, model: Smemm, block: Window, note: Note) -> Iterator[tuple[Place, Sequence[np.ndarray]]]:
-        tree, network, side = model.tree, model.network, self.folder.chunk
-        if self.last_height:
-            network = replace(
-                network, gate=np.where(np.arange(tree.top + 1) == self.last_height, LEAF_GATE, network.gate)
-            )
-        if self.folder.path:
-            self.index.check_claim()
+        tree, side, counts = model.tree, self.folder.chunk, note["counts"]
+        automaton = model.automata[model.effort_for(self.settings.effort)].ending_at(self.last_height)
+        descent = Descent(
+            tree, len(self.classes), model.scorer, automaton, model.calibration, model.novelty, self.settings.exhaustive
+        )
+        # By the height that decided a leaf, plus 1; 0 is no-data.
+        depths = np.array([0, *(max(self.depth - height, 1) for height in range(tree.top + 1))], np.uint8)
         pyramid = Pyramid(self.image, model.codebook.tone, self.index.scale)
-        with BlockIndex(pyramid, tree, model.codebook, self.index if self.folder.path else None).saving() as index:
+        with self._chunks(model, pyramid, block) as chunks:
             for section in block.tiles(side, side):
                 area = Window.tile(*section, side, side)
-                shape = area.times(tree.leaf).clip(self.index.window).shape
-                integrals = Integrals(tree, model.codebook.groups, shape, partial(index.counts, section))
-                rows, columns = block.clip(area).within(area)
-                leaves = Window(rows.start, columns.start, rows.stop, columns.stop)
-                planes, nodes, gaps = descend(
-                    network, model.trust, leaves, self.depth, integrals.observe, self.settings.exhaustive
-                )
-                index.finish(section)
-                note["counts"]["nodes_evaluated"] += nodes
+                leaves = block.clip(area).reduced(tree.labels_per_leaf)
+                labels, confidence, heights, nodes, gaps = descent.run(*view_section(chunks, section, leaves))
+                chunks.finish(section)
+                counts["nodes_evaluated"] += int(nodes.sum())
+                counts["leaves"] += int(np.count_nonzero(heights))
                 if gaps.any():
-                    self._discount(note, gaps * (tree.reductions[0] * self.index.scale) ** 2, area)
-                yield section, list(planes)
-        note["counts"]["pixels_decoded"] += pyramid.pixels_decoded
+                    self._discount(note, gaps * self.index.scale**2, area)
+                planes = [
+                    labels,
+                    *(enlarge(plane, tree.labels_per_leaf) for plane in (confidence, depths.take(heights))),
+                ]
+                if not labels.min():
+                    planes[1:] = [plane * (labels > 0) for plane in planes[1:]]
+                window = leaves.times(tree.labels_per_leaf)
+                yield section, [_in_chunk(plane, window, block.clip(area), area) for plane in planes]
+        counts["pixels_decoded"] += pyramid.pixels_decoded
+
+    def _chunks(self, model: Smemm, pyramid: Pyramid, block: Window) -> AbstractContextManager[ChunkReader]:
+        """Work that is not stored writes nothing, but reads an index that it was given."""
+        if not self.folder.path:
+            return nullcontext(
+                ChunkReader(pyramid, model.tree, model.codebook, None if self.owns_index else self.index)
+            )
+        self.index.check_claim()
+        rows, columns = (self.folder.chunk * count for count in self.folder.block)
+        return ChunkKeeper(pyramid, model.codebook, self.index, (block.y0 // rows, block.x0 // columns)).saving()
 
     def _discount(self, note: Note, pixels: np.ndarray, area: Window) -> None:
         """Leaves on the edge of the data count only their valid pixels."""
@@ -153,17 +173,26 @@ class TreeWork(ImageWork):
             note["sums"][2] -= pixels * self.areas.at(y * self.label_scale, x * self.label_scale)
 
     def describe(self, model: Smemm, counts: Counter[str]) -> dict[str, Any]:
-        leaves, nodes = ceil_div(counts["labels"], 4**self.last_height), counts["nodes_evaluated"]
+        leaves, nodes = ceil_div(counts["leaves"], 4**self.last_height), counts["nodes_evaluated"]
         return {
             "depth": self.depth - self.last_height,
             "full_depth": self.depth,
             "leaves": leaves,
+            "labels_per_leaf": model.tree.labels_per_leaf,
             "nodes_evaluated": nodes,
             "efficiency": round(leaves / nodes, 2) if nodes else None,
-            "model": {"fingerprint": model.fingerprint, "leaf": model.tree.leaf, **model.training["settings"]},
+            "model": {"fingerprint": model.fingerprint, **model.training["settings"]},
             "settings": self.settings._asdict(),
             "index": OWN_INDEX if self.owns_index else storage.public(self.index.path),
         }
 
     def preview(self, model: Smemm) -> tuple[np.ndarray, float]:
         return self.index.read_preview(), self.index.preview_factor * self.index.scale
+
+
+def _in_chunk(values: np.ndarray, window: Window, wanted: Window, chunk: Window) -> np.ndarray:
+    """The wanted part of the values of a window, from the chunk's corner on; 0 comes before it."""
+    part = values[wanted.within(window)]
+    if wanted[:2] != chunk[:2]:
+        return np.pad(part, [(wanted.y0 - chunk.y0, 0), (wanted.x0 - chunk.x0, 0)])
+    return np.ascontiguousarray(part)

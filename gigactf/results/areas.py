@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy import uint8, uint32
 
 from gigactf.classes import LabelClass
 from gigactf.compiled import kernel
@@ -82,18 +83,28 @@ def _tally(
     each: np.ndarray,
     classes: int,
 ) -> np.ndarray:
-    sums = np.zeros((5, classes + 1))
+    """A pass for each class of a row vectorises, and so beats one pass for all."""
+    sums, last = np.zeros((5, classes + 1)), len(columns) - 2
     for y in range(len(heights)):
-        labels, percents, start = positions[y], confidence[y], 0
-        for x in range(1, len(columns)):
-            if x == len(columns) - 1 or labels[x] != labels[x - 1] or percents[x] != percents[x - 1]:
-                k, pixels = labels[x - 1], heights[y] * (columns[x] - columns[start])
-                sums[0, k] += x - start
-                sums[1, k] += pixels
-                sums[2, k] += pixels * each[y]
-                sums[3, k] += pixels * percents[x - 1]
-                sums[4, k] += pixels * (percents[x - 1] == 0)
-                start = x
+        labels, percents = positions[y], confidence[y]
+        lowest = highest = labels[last]
+        for x in range(last):
+            lowest, highest = min(lowest, labels[x]), max(highest, labels[x])
+        for k in range(lowest, highest + 1):
+            count = percent = unfamiliar = uint32(0)
+            for x in range(last):
+                own = labels[x] == uint8(k)
+                count = np.add(count, uint32(own))
+                percent = np.add(percent, uint32(percents[x] if own else uint8(0)))
+                unfamiliar = np.add(unfamiliar, uint32(own & (percents[x] == 0)))
+            # Only the last column can be cut by the image's edge.
+            width, edge = columns[1] - columns[0], (columns[-1] - columns[-2]) * (labels[last] == k)
+            pixels = heights[y] * (count * width + edge)
+            sums[0, k] += count + (labels[last] == k)
+            sums[1, k] += pixels
+            sums[2, k] += pixels * each[y]
+            sums[3, k] += heights[y] * (percent * width + percents[last] * edge)
+            sums[4, k] += heights[y] * (unfamiliar * width + (percents[last] == 0) * edge)
     return sums
 
 

@@ -1,8 +1,10 @@
-"""Write a raster of labels or confidences as a tiled TIFF with overviews, a row of tiles at a time."""
+"""Write labels as a tiled TIFF with overviews, a few rows of tiles at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any
 
 import imagecodecs
@@ -15,6 +17,8 @@ from gigactf.compiled import kernel
 from gigactf.grid import Window, ceil_div
 
 TILE = 256
+LEVELS = 3  # are made from one square of labels, which is then as large as a chunk
+THREADS = 4
 
 Read = Callable[[Window], np.ndarray]
 
@@ -22,7 +26,8 @@ Read = Callable[[Window], np.ndarray]
 def halve_by_mode(labels: np.ndarray, nodata: int) -> np.ndarray:
     """The commonest class of each 2 x 2 square, the first of equals. Averaging would invent classes."""
     out = np.empty((ceil_div(len(labels), 2), ceil_div(labels.shape[1], 2)), labels.dtype)
-    even = np.pad(labels, [(0, side % 2) for side in labels.shape], "edge")
+    odd = [(0, side % 2) for side in labels.shape]
+    even = np.pad(labels, odd, "edge") if odd != [(0, 0)] * 2 else labels
     _mode(np.ascontiguousarray(even), labels.dtype.type(nodata), out)
     return out
 
@@ -60,20 +65,20 @@ def page_options(
 def write_labels(
     path: str, read: Read, shape: tuple[int, int], classes: Sequence[LabelClass], nodata: int, options: dict[str, Any]
 ) -> None:
-    """`options` are for tifffile, and go to the first page."""
+    """`options` are for tifffile, and go to the first page. `read` is called from several threads."""
     dtype = id_type(classes)
     with (
         storage.replacing(path) as scratch,
         tifffile.TiffWriter(scratch, bigtiff=shape[0] * shape[1] > 1 << 31) as tiff,
+        ThreadPoolExecutor(THREADS) as pool,
     ):
-        while True:
-            half = np.empty((ceil_div(shape[0], 2), ceil_div(shape[1], 2)), dtype)
-            page = page_options(options, classes, dtype, nodata)
-            tiff.write(_tiles(read, shape, nodata, half), shape=shape, metadata=None, software="gigactf", **page)
+        for tiles in _levels(read, shape, dtype, nodata, pool):
+            tiff.write(
+                tiles, shape=shape, metadata=None, software="gigactf", **page_options(options, classes, dtype, nodata)
+            )
             if max(shape) <= TILE:
                 return
-            shape, options = (half.shape[0], half.shape[1]), {"subfiletype": 1}
-            read = lambda window, level=half: level[window.slices]  # type: ignore[misc]  # noqa: E731
+            shape, options = Window.of(shape).reduced(2).shape, {"subfiletype": 1}
 
 
 def compress(tile: np.ndarray) -> bytes:
@@ -81,11 +86,73 @@ def compress(tile: np.ndarray) -> bytes:
     return imagecodecs.zlibng_encode(np.ascontiguousarray(tile), level=2)
 
 
-def _tiles(read: Read, shape: tuple[int, int], nodata: int, half: np.ndarray) -> Iterator[bytes]:
-    """Compressed tiles in file order. `half` receives the next level on the way."""
-    for band in Window.of(shape).split(TILE, shape[1]):
-        rows = read(band)
-        half[band.reduced(2).slices] = halve_by_mode(rows, nodata)
-        padded = np.pad(rows, [(0, -side % TILE) for side in rows.shape], constant_values=nodata)
-        for start in range(0, shape[1], TILE):
-            yield compress(padded[:, start : start + TILE])
+def _levels(read: Read, shape: tuple[int, int], dtype: str, nodata: int, pool: Executor) -> Iterator[Iterator[bytes]]:
+    """The compressed tiles of each level, in file order, without end. Each level is to be used up before the next.
+
+    A square yields its tiles of the first LEVELS levels at once. Only the later ones of those wait, compressed.
+    """
+    side = TILE << LEVELS - 1
+    rest = np.empty(Window.of(shape).reduced(1 << LEVELS).shape, dtype)
+    waiting: list[list[bytes]] = [[] for _ in range(LEVELS)]
+
+    def encode(square: Window) -> list[list[list[bytes]]]:
+        values, levels = read(square), []
+        for _ in range(LEVELS):
+            levels.append(_tile_rows(values, nodata))
+            values = halve_by_mode(values, nodata)
+        rest[square.reduced(1 << LEVELS).slices] = values
+        return levels
+
+    def finest() -> Iterator[bytes]:
+        for band in Window.of(shape).split(side, shape[1]):
+            squares = list(pool.map(encode, band.split(side, side)))
+            for level, tiles in enumerate(waiting):
+                for row in range(len(squares[0][level])):
+                    tiles += (tile for square in squares for tile in square[level][row])
+            yield from waiting[0]
+            waiting[0].clear()
+
+    yield finest()
+    yield from map(iter, waiting[1:])
+    yield from _levels(lambda window: rest[window.slices], (len(rest), rest.shape[1]), dtype, nodata, pool)
+
+
+def _tile_rows(values: np.ndarray, nodata: int) -> list[list[bytes]]:
+    if len(values) % TILE or values.shape[1] % TILE:
+        values = np.pad(values, [(0, -side % TILE) for side in values.shape], constant_values=nodata)
+    return [
+        [
+            _plain_tile(values.item(y, x), values.dtype.str) if plain else compress(values[y : y + TILE, x : x + TILE])
+            for x, plain in zip(range(0, values.shape[1], TILE), row, strict=True)
+        ]
+        for y, row in zip(range(0, len(values), TILE), _plain_tiles(values).tolist(), strict=True)
+    ]
+
+
+@lru_cache(maxsize=256)
+def _plain_tile(value: int, dtype: str) -> bytes:
+    return compress(np.full((TILE, TILE), value, dtype))
+
+
+@kernel
+def _plain_tiles(values: np.ndarray) -> np.ndarray:
+    """Which tiles hold one value."""
+    plain = np.ones((len(values) // TILE, values.shape[1] // TILE), np.bool_)
+    for y in range(len(values)):
+        for column in range(plain.shape[1]):
+            if plain[y // TILE, column]:
+                line, first, differs = values[y, column * TILE :], values[y - y % TILE, column * TILE], False
+                for x in range(TILE):
+                    differs |= line[x] != first
+                plain[y // TILE, column] = not differs
+    return plain
+
+
+@kernel
+def look_up(table: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """`table[positions]`, without first widening them to 64 bits."""
+    out = np.empty(positions.shape, table.dtype)
+    for y in range(len(out)):
+        for x in range(out.shape[1]):
+            out[y, x] = table[positions[y, x]]
+    return out

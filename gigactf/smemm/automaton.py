@@ -3,12 +3,39 @@
 Equation numbers are those of Barron and Malik (2010).
 """
 
+from __future__ import annotations
+
+from typing import NamedTuple
+
 import numpy as np
 
 from gigactf.compiled import kernel
 
 MARGIN = 1e-9  # far above the rounding error of the sums below, so that no later step can reverse a stop
 FLOOR = 1e-12
+LEAF_GATE = 2.0
+EFFORTS = ("fast", "balanced", "thorough")
+
+
+class Automaton(NamedTuple):
+    """When the descent goes on, apart from how nodes are scored. A model has one for each effort."""
+
+    bias: np.ndarray  # by height, up to the one at which inference starts: the paper's efficiency bias, beta
+    gate: np.ndarray  # by height: a smaller P(active) is shared out among the classes
+    resolution_gate: float = 0.0  # a top node with less doubt in it, on average, is not read at full resolution
+
+    @classmethod
+    def ungated(cls, top: int, epsilon: float = 0.0) -> Automaton:
+        """One that only the leaves and equation 14 end. `epsilon` is that of equation 10."""
+        return cls(epsilon * 4.0 ** -np.arange(top + 1), LEAF_GATE * np.eye(1, top + 1)[0])
+
+    @property
+    def top(self) -> int:
+        return len(self.gate) - 1
+
+    def ending_at(self, height: int) -> Automaton:
+        gate = np.where(np.arange(len(self.gate)) == height, LEAF_GATE, self.gate)
+        return Automaton(self.bias, gate, self.resolution_gate)
 
 
 @kernel
@@ -76,7 +103,7 @@ def partial_divergence(alpha: np.ndarray, targets: np.ndarray, weights: np.ndarr
 
 
 @kernel
-def retreat(
+def advance_backward(
     gradient: np.ndarray, softmax: np.ndarray, parents: np.ndarray, above: np.ndarray, bias: float, out: np.ndarray
 ) -> np.ndarray:
     """`advance` backwards: write the gradient in the logits to `out`, and return that in the parents' confidences."""

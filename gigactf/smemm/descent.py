@@ -7,87 +7,164 @@ import numpy as np
 
 from gigactf.compiled import kernel
 from gigactf.grid import Window
-from gigactf.smemm.automaton import advance, all_active, verdicts
-from gigactf.smemm.network import Network
-from gigactf.smemm.trust import Trust
-
-# Given a height and nodes as (row, column): their features, and their counts of covered and of lacking pixels.
-Observe = Callable[[int, np.ndarray], tuple[np.ndarray, np.ndarray]]
+from gigactf.smemm.automaton import Automaton, advance, all_active, verdicts
+from gigactf.smemm.calibration import Calibration, lead
+from gigactf.smemm.nodes import children_within, nodes_in
+from gigactf.smemm.novelty import NoveltyDetector
+from gigactf.smemm.scorer import Scorer, View, Walk
+from gigactf.smemm.tree import Tree
 
 
 class Decisions(NamedTuple):
-    planes: (
-        np.ndarray
-    )  # 3 x leaf rows x leaf columns of uint8: class position + 1, confidence, stop depth; 0 is no-data
-    nodes: int  # how many were evaluated
-    gaps: np.ndarray  # by class, the pixels of the leaves' reduction that lie in labelled leaves but lack data
+    labels: np.ndarray  # uint8: the class's position + 1; 0 is no-data
+    confidence: np.ndarray  # uint8, by leaf
+    height: np.ndarray  # uint8, by leaf: where it was decided, plus 1; 0 is no-data
+    nodes: np.ndarray  # how many were evaluated at each height, without the halo's
+    gaps: np.ndarray  # by class, the pixels of the model's grid that lie under its labels but lack data
 
 
-def descend(
-    network: Network, trust: Trust, leaves: Window, depth: int, observe: Observe, exhaustive: bool
-) -> Decisions:
-    """Label a window of a section's leaves, subdividing only nodes whose label could change, or all if `exhaustive`.
+class Descent(NamedTuple):
+    """Subdivides only nodes whose label could change, or all if `exhaustive`.
 
-    A node that is partly no-data is subdivided too, until the outline of the data is known to the leaf.
+    A node that is partly no-data is subdivided too, until the outline of the data is known to the label.
     """
-    top = len(network.gate) - 1
-    planes, gaps = np.zeros((3, leaves.y1, leaves.x1), np.uint8), np.zeros(network.classes, np.int64)
-    nodes = np.ascontiguousarray(np.mgrid[leaves.reduced(1 << top).slices].reshape(2, -1).T)
-    parents = np.zeros(len(nodes), np.int64)
-    alpha = all_active(network.classes)
-    whole, familiar = np.zeros(len(nodes), bool), np.ones(0, bool)
-    evaluated = 0
-    for height in range(top, -1, -1):
-        features, pixels = observe(height, nodes)
-        if height == top:
-            familiar = trust.familiar(features, pixels[:, 0])
-        alpha, _ = advance(network.score(height, features), parents, alpha, network.bias[height], network.gate[height])
-        labels, best, final = verdicts(alpha)
-        # A coarse level's word on validity is final, in both modes, so that they agree where levels do not.
-        present = whole | (pixels[:, 0] > 0)
-        whole |= pixels[:, 1] == 0
-        stop = present if height == 0 else present & final & whole & (not exhaustive)
-        _paint(
-            planes, height, max(depth - height, 1), nodes, stop, labels, trust.percent(best, alpha[:, -1]) * familiar
+
+    tree: Tree
+    classes: int
+    scorer: Scorer
+    automaton: Automaton
+    calibration: Calibration
+    novelty: NoveltyDetector | None = None
+    exhaustive: bool = False
+
+    def run(self, view: View, wanted: Window, walked: Callable[[int], Window]) -> Decisions:
+        """Label a window of the view's leaves. `walked` gives the leaves to visit at a height, halo and all."""
+        tree, automaton, walk = self.tree, self.automaton, self.scorer.walk(view, self.automaton, self.exhaustive)
+        planes, evaluated = np.zeros((3, *wanted.shape), np.uint8), np.zeros(tree.top + 1, np.int64)
+        nodes = nodes_in(walked(tree.top).reduced(1 << tree.top))
+        parents, alpha = np.zeros(len(nodes), np.int64), all_active(self.classes)
+        whole, undecided = np.zeros(len(nodes), bool), np.ones(len(nodes), bool)
+        familiar, settled = ~whole, whole
+        for height in range(tree.top, -1, -1):
+            logits, pixels = walk.logits(height, nodes, undecided), view.coverage(height, nodes)
+            if height == tree.top and self.novelty is not None:
+                familiar = self.novelty.familiar(view.histograms(height, nodes), pixels[:, 0])
+            if height > automaton.top:
+                alpha = alpha[parents]
+            else:
+                alpha, _ = advance(logits, parents, alpha, automaton.bias[height], automaton.gate[height])
+            labels, best, final = verdicts(alpha)
+            # A coarse level's word on validity is final, in both modes, so that they agree where levels do not.
+            present = whole | (pixels[:, 0] > 0)
+            whole = whole | (pixels[:, 1] == 0)
+            stop = present if height == 0 else present & final & whole & (not self.exhaustive)
+            percent = self.calibration.percent(lead(best, alpha[:, -1])) * familiar
+            seen = _paint(planes, wanted.y0, wanted.x0, height, nodes, present, stop, labels, percent)
+            evaluated[height] = seen * (height <= automaton.top)
+            if height == 0:
+                fine, gaps = self._refine(view, walk, wanted, planes[0], nodes, present & ~settled, present & ~whole)
+                return Decisions(fine, planes[1], planes[2], evaluated, gaps)
+            split = np.flatnonzero(present & ~stop)
+            nodes, parents = children_within(nodes.take(split, 0), *walked(height - 1).reduced(1 << height - 1))
+            if not len(nodes):
+                break
+            parents = split[parents]
+            settled = (settled | final)[parents]
+            whole, familiar = whole[parents], familiar[parents]
+            undecided = ~(settled & whole)
+        return Decisions(
+            enlarge(planes[0], tree.labels_per_leaf), planes[1], planes[2], evaluated, np.zeros(self.classes)
         )
-        if height == 0:
-            gaps += np.bincount(labels, pixels[:, 1] * (stop & ~whole), network.classes).astype(np.int64)
-        evaluated += int(np.count_nonzero(present))
-        split = np.flatnonzero(present & ~stop)
-        if not len(split):
-            break
-        nodes, parents = _children(nodes[split], *leaves.reduced(1 << height - 1))
-        alpha, whole, familiar = alpha[split], whole[split[parents]], familiar[split[parents]]
-    planes[:, : leaves.y0] = planes[:, :, : leaves.x0] = 0
-    return Decisions(planes, evaluated, gaps)
+
+    def _refine(
+        self,
+        view: View,
+        walk: Walk,
+        wanted: Window,
+        by_leaf: np.ndarray,
+        leaves: np.ndarray,
+        unsettled: np.ndarray,
+        partial: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The labels, with the borders between classes and the outline of the data drawn in; and the gaps."""
+        side, gaps = self.tree.labels_per_leaf, np.zeros(self.classes)
+        labels, places = enlarge(by_leaf, side), leaves - wanted[:2]
+        inside = _inside(places, *wanted.shape)
+        if (refined := walk.refine(np.flatnonzero(inside & unsettled))) is not None:
+            _paint_labels(labels, side, places.take(refined[0], 0), refined[1])
+        if len(cut := np.flatnonzero(inside & partial)):
+            covered, lacking = view.cover(leaves[cut])
+            squares = labels.reshape(len(by_leaf), side, -1, side)
+            key = places[cut, 0], slice(None), places[cut, 1]
+            squares[key] = kept = squares[key] * covered.reshape(-1, side, side)
+            gaps = np.bincount(kept.ravel(), lacking.ravel(), self.classes + 1)[1:]
+        return labels, gaps
+
+
+@kernel
+def enlarge(plane: np.ndarray, factor: int) -> np.ndarray:
+    """Each value of a uint8 plane as a square of 1, 2 or 4."""
+    rows, columns = plane.shape
+    out = np.empty((rows * factor, columns * factor), np.uint8)
+    for y in range(rows):
+        source, first = plane[y], out[factor * y]
+        if factor == 4:
+            words = first.view(np.uint32)
+            for x in range(columns):
+                words[x] = np.uint32(source[x]) * np.uint32(0x01010101)
+        else:
+            for x in range(len(first)):
+                first[x] = source[x >> factor - 1]
+        for row in range(factor * y + 1, factor * (y + 1)):
+            target = out[row]
+            for x in range(len(first)):
+                target[x] = first[x]
+    return out
 
 
 @kernel
 def _paint(
     planes: np.ndarray,
+    y0: int,
+    x0: int,
     height: int,
-    level: int,
     nodes: np.ndarray,
+    present: np.ndarray,
     stop: np.ndarray,
     labels: np.ndarray,
     confidence: np.ndarray,
-) -> None:
+) -> int:
+    """Paint the nodes that stop into planes whose corner is leaf (y0, x0), and count those present on them."""
+    count = 0
     for node in range(len(nodes)):
-        if stop[node]:
-            top, left = nodes[node, 0] << height, nodes[node, 1] << height
-            right = min(left + (1 << height), planes.shape[2])
-            for y in range(top, min(top + (1 << height), planes.shape[1])):
-                for x in range(np.uint64(left), np.uint64(right)):
-                    planes[0, y, x], planes[1, y, x], planes[2, y, x] = labels[node] + 1, confidence[node], level
+        top, left = (nodes[node, 0] << height) - y0, (nodes[node, 1] << height) - x0
+        bottom, right = min(top + (1 << height), planes.shape[1]), min(left + (1 << height), planes.shape[2])
+        top, left = max(top, 0), max(left, 0)
+        if top < bottom and left < right:
+            count += present[node]
+            if stop[node]:
+                for y in range(np.uint64(top), np.uint64(bottom)):
+                    for x in range(np.uint64(left), np.uint64(right)):
+                        planes[0, y, x], planes[1, y, x], planes[2, y, x] = (
+                            labels[node] + 1,
+                            confidence[node],
+                            height + 1,
+                        )
+    return count
 
 
 @kernel
-def _children(nodes: np.ndarray, y0: int, x0: int, y1: int, x1: int) -> tuple[np.ndarray, np.ndarray]:
-    children, parents = np.empty((4 * len(nodes), 2), np.int64), np.empty(4 * len(nodes), np.int64)
-    count = 0
-    for parent in range(len(nodes)):
-        for y in range(max(2 * nodes[parent, 0], y0), min(2 * nodes[parent, 0] + 2, y1)):
-            for x in range(max(2 * nodes[parent, 1], x0), min(2 * nodes[parent, 1] + 2, x1)):
-                children[count, 0], children[count, 1], parents[count] = y, x, parent
-                count += 1
-    return children[:count], parents[:count]
+def _inside(places: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    inside = np.empty(len(places), np.bool_)
+    for i in range(len(places)):
+        inside[i] = 0 <= places[i, 0] < rows and 0 <= places[i, 1] < columns
+    return inside
+
+
+@kernel
+def _paint_labels(labels: np.ndarray, side: int, leaves: np.ndarray, classes: np.ndarray) -> None:
+    for leaf in range(len(leaves)):
+        top, left = np.uint64(leaves[leaf, 0] * side), np.uint64(leaves[leaf, 1] * side)
+        for y in range(side):
+            for x in range(side):
+                labels[top + np.uint64(y), left + np.uint64(x)] = classes[leaf, y * side + x] + 1

@@ -8,14 +8,15 @@ import numpy as np
 import simplejpeg
 
 from gigactf.compiled import kernel
-from gigactf.features.pyramid import STEP
-from gigactf.features.raster import WHOLE, Raster, shrink
+from gigactf.features.raster import WHOLE, Raster
 from gigactf.grid import Window
 
-PASTED = 0.5  # the share of crops that get pieces of others
-RADII = (0.2, 1.2)  # of those pieces, in top nodes
+import os
+
+PASTED = float(os.environ.get("PASTED", 0.5))  # the share of crops that get pieces of others
+RADII = eval(os.environ.get("RADII", "(0.15, 0.8)"))  # of those pieces, in top nodes
 SUBSAMPLED, COMPRESSED = 0.15, 0.5  # the shares of overviews made by nearest neighbour, and stored as JPEG
-COLOUR = 1.5  # the strongest change of colour, in units of the spreads in `_recolour`
+COLOUR = float(os.environ.get("COLOUR", 1.5))  # the strongest change of colour, in units of the spreads in `_recolour`
 
 
 class Crop(NamedTuple):
@@ -23,20 +24,15 @@ class Crop(NamedTuple):
     marks: np.ndarray  # uint16: class position + 256 x validation fold
     step: int  # pixels a mark
 
-    def trimmed(self, rows: int, columns: int) -> Crop:
-        """Without its first rows and columns of marks, which moves the node grid."""
-        raster = self.raster.crop(np.s_[rows * self.step :, columns * self.step :])
-        return Crop(raster, self.marks[rows:, columns:], self.step)
 
-
-def vary(crop: Crop, donors: list[Crop], rng: np.random.Generator, node: int) -> Crop:
-    """The crop on a shifted grid, perhaps with pieces of others pasted in, in another light or stain.
-
-    Turns and flips are left out: the codes do not change under them.
-    """
-    crop = crop.trimmed(*(int(rng.integers(min(node // crop.step, side // 8) + 1)) for side in crop.marks.shape))
-    cover = None if crop.raster.cover is None else crop.raster.cover.copy()
-    crop = Crop(Raster(crop.raster.data.copy(), cover), crop.marks.copy(), crop.step)
+def vary(crop: Crop, donors: list[Crop], side: int, node: int, rng: np.random.Generator) -> Crop:
+    """Up to `side` pixels of the crop on a shifted grid, perhaps with pieces of others pasted in, in another light."""
+    marks = side // crop.step
+    y, x = (int(rng.integers(max(n - marks, min(node // crop.step, n // 8)) + 1)) for n in crop.marks.shape)
+    window = Window(y, x, y + marks, x + marks)
+    raster = crop.raster.crop(window.times(crop.step).slices)
+    cover = None if raster.cover is None else raster.cover.copy()
+    crop = Crop(Raster(raster.data.copy(), cover), crop.marks[window.slices].copy(), crop.step)
     if rng.random() < PASTED:
         for _ in range(1 + rng.poisson(crop.marks.size * crop.step**2 / (4 * node) ** 2)):
             _paste(crop, donors[rng.integers(len(donors))], rng, node)
@@ -44,7 +40,7 @@ def vary(crop: Crop, donors: list[Crop], rng: np.random.Generator, node: int) ->
     return crop
 
 
-def overview(raster: Raster, reduction: int, averaged: Raster, rng: np.random.Generator) -> Raster:
+def as_stored(raster: Raster, reduction: int, averaged: Raster, rng: np.random.Generator) -> Raster:
     """A reduction as some file might store it: averaged or subsampled, and often as JPEG."""
     if rng.random() < SUBSAMPLED:
         rows, columns = (np.minimum(np.arange(0, n, reduction) + reduction // 2, n - 1) for n in raster.data.shape[:2])
@@ -54,14 +50,6 @@ def overview(raster: Raster, reduction: int, averaged: Raster, rng: np.random.Ge
         jpeg = simplejpeg.encode_jpeg(averaged.data, quality, colorsubsampling=chroma)
         return Raster(simplejpeg.decode_jpeg(jpeg), averaged.cover)
     return averaged
-
-
-def reductions_of(raster: Raster, wanted: set[int], rng: np.random.Generator | None) -> dict[int, Raster]:
-    levels, averaged, reduction = {1: raster}, raster, 1
-    while reduction < max(wanted):
-        averaged, reduction = shrink(averaged, STEP), reduction * STEP
-        levels[reduction] = averaged if rng is None else overview(raster, reduction, averaged, rng)
-    return levels
 
 
 def _labelled_spot(crop: Crop, rng: np.random.Generator, unlike: int = 0) -> tuple[int, int]:

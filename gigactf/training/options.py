@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from gigactf.errors import GigactfError
+from gigactf.smemm.automaton import EFFORTS
 
 PRESETS = ("default", "paper")
-EFFORTS = ("fast", "balanced", "thorough")
 MAX_LEAF = 256
 MAX_FOLDS = 20
 PAPER_BIAS = {"fast": 0.25, "balanced": 0.1, "thorough": 0.0}
@@ -14,8 +14,8 @@ PAPER_BIAS = {"fast": 0.25, "balanced": 0.1, "thorough": 0.0}
 @dataclass(frozen=True)
 class Options:
     preset: str = "default"
-    effort: str = "balanced"
-    leaf: int | None = None  # pixels; by default chosen from the labels
+    effort: str = "balanced"  # of runs that name none; it changes nothing else
+    leaf: int | None = None  # pixels; by default chosen from the labels, and by validation
     top: int | None = None  # the top height; 0 classifies leaves only
     pixel_size: float | None = None  # of the model, in metres
     folds: int | None = None  # validate on each of this many, and not on one of five
@@ -42,6 +42,5 @@ class Options:
     def paper(self) -> bool:
         return self.preset == "paper"
 
-    @property
-    def epsilon(self) -> float:
-        return self.bias if self.bias is not None else PAPER_BIAS[self.effort] * self.paper
+    def epsilon(self, effort: str) -> float:
+        return self.bias if self.bias is not None else PAPER_BIAS[effort] * self.paper

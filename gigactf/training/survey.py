@@ -12,8 +12,9 @@ from gigactf.features.pyramid import scaled_shape
 from gigactf.grid import Window, ceil_div
 
 LEAVES = (16, 8, 4, 2, 1)
-FILL = 0.6  # how much of a labelled leaf must be labelled, on average
-ENOUGH_LEAVES, ENOUGH_LABELLED = 10_000, 400
+PURITY = 0.93  # the accuracy that the best possible labels must reach
+FILL = 0.6  # how much of a label that is marked must be marked, on average
+ENOUGH_LEAVES, ENOUGH_LABELLED = 2500, 400
 SMALL = 1 << 20  # pixels
 
 
@@ -67,8 +68,18 @@ class Survey:
         _, first = np.unique(places, axis=0, return_index=True)
         return float(np.maximum(self.side[first] / side, 1) @ np.maximum(self.side[first] / side, 1))
 
-    def choose_leaf(self, purity: float) -> int:
-        """The largest leaf that the labels' detail and the images' size allow. Its best labels reach `purity`."""
+    @property
+    def extent(self) -> float:
+        """The pixels in the boxes around each image's labels. Unlike an image's area, no margin of glass changes it."""
+        total = 0.0
+        for number, site in enumerate(self.sites):
+            if len(corners := self.corner[self.owner == number]):
+                far = np.minimum(corners.max(0) + CENSUS_SIDE / site.scale, site.window.shape)
+                total += float(np.prod(far - corners.min(0)))
+        return total
+
+    def choose_leaf(self, labels_per_leaf: int) -> int:
+        """The largest leaf that the labels' detail and extent allow."""
         chosen = np.random.default_rng(0).choice(len(self.pixels), 64, p=self.pixels / self.pixels.sum())
         marks = []
         for square in chosen:
@@ -76,16 +87,17 @@ class Survey:
             side = min(ceil_div(int(self.side[square]), LEAVES[0]) * LEAVES[0], CENSUS_SIDE)
             # A wide brush: points and strokes do not tell how large their regions are.
             marks.append(site.example.labels.raster(Window(y, x, y + side, x + side), site.scale, 2 * LEAVES[0]))
-        area = sum(site.window.area for site in self.sites)
+        extent = self.extent
         for leaf in LEAVES[:-1]:
-            counts = np.concatenate([_count_by_leaf(square, leaf, self.label.max() + 1) for square in marks])
+            side = max(leaf // labels_per_leaf, 1)
+            counts = np.concatenate([_count_by_square(square, side, self.label.max() + 1) for square in marks])
             labelled = counts.sum(1)
             # Below 4 px, purity follows noise in a mask more than its regions.
-            pure = counts.max(1).sum() >= purity * labelled.sum() or leaf <= 4
-            full = labelled @ labelled >= FILL * leaf**2 * labelled.sum()
-            # On a small image any leaf is cheap, and a few small polygons need every pixel as an example.
-            plenty = area > SMALL or self.pixels.sum() >= ENOUGH_LABELLED * leaf**2
-            if pure and full and plenty and area >= ENOUGH_LEAVES * leaf**2:
+            pure = counts.max(1).sum() >= PURITY * labelled.sum() or leaf <= 4
+            full = labelled @ labelled >= FILL * side**2 * labelled.sum()
+            # A few small polygons close together need every pixel as an example.
+            plenty = extent > SMALL or self.pixels.sum() >= ENOUGH_LABELLED * leaf**2
+            if pure and full and plenty and extent >= ENOUGH_LEAVES * leaf**2:
                 return leaf
         return LEAVES[-1]
 
@@ -103,6 +115,16 @@ class Survey:
             start = self.corner[square] + rng.uniform(-slack, max(extent - side, 0), 2)
             y, x = (np.clip(start, 0, np.maximum(np.array(site.window.shape) - side, 0)) // align * align).astype(int)
             places.append((site, Window(int(y), int(x), int(y) + side, int(x) + side).clip(site.window)))
+        return places
+
+    def anywhere(self, count: int, side: int, rng: np.random.Generator) -> list[Place]:
+        """Distinct random windows of a fixed grid, labelled or not."""
+        grids = [site.window.reduced(side) for site in self.sites]
+        starts, places = np.cumsum([0] + [grid.area for grid in grids]), []
+        for number in np.sort(rng.choice(starts[-1], min(starts[-1], count), replace=False)).tolist():
+            which = int(np.searchsorted(starts, number, "right")) - 1
+            row, column = divmod(number - int(starts[which]), grids[which].x1)
+            places.append((self.sites[which], Window.tile(row, column, side, side).clip(self.sites[which].window)))
         return places
 
     def tiled(self, side: int, fold: int | None, area: int, rng: np.random.Generator) -> tuple[list[Place], float]:
@@ -128,8 +150,8 @@ class Survey:
         return places, pixels
 
 
-def _count_by_leaf(marks: np.ndarray, leaf: int, classes: int) -> np.ndarray:
-    across = len(marks) // leaf
-    places = np.arange(len(marks)) // leaf
-    keys = (places[:, None] * across + places) * (classes + 1) + marks
-    return np.bincount(keys.ravel(), minlength=across**2 * (classes + 1)).reshape(-1, classes + 1)[:, 1:]
+def _count_by_square(marks: np.ndarray, side: int, classes: int) -> np.ndarray:
+    """The count of each class, in those squares that have any."""
+    rows, columns = np.nonzero(marks)
+    squares, keys = np.unique(rows // side * len(marks) + columns // side, return_inverse=True)
+    return np.bincount(keys * classes + marks[rows, columns] - 1, minlength=len(squares) * classes).reshape(-1, classes)

@@ -5,40 +5,51 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gigactf.errors import ImageError
-from gigactf.features import Codebook
+from gigactf.features import Codebook, Pyramid, Raster
 from gigactf.features.clusters import k_means, nearest
+from gigactf.features.codebook import fit_tone
 from gigactf.features.pyramid import PATCH
 from gigactf.grid import Window
 from gigactf.sources.base import Pixels, Source
 
 PATCHES, CANDIDATES = 96, 1024
 KINDS = 12
+MOST_SHRUNK = 4  # at coarser scales a patch takes in more of the image, so that it keeps enough pixels
 TRIES = 16  # times as many places, for a mosaic that is mostly empty
 
 
-def fit_codebook(images: Sequence[Source], paper: bool) -> Codebook:
+def fit_codebook(images: Sequence[Source], scales: Sequence[float], paper: bool) -> Codebook:
     """Half of the patches are random. The rest cover every kind of patch, since a biopsy may be 1% of its slide."""
     rng = np.random.default_rng(0)
     places, colours = [], []
-    for batch in _candidates(images, rng):
-        for image, window in batch:
+    for batch in _candidates(images, scales, rng):
+        for image, scale, window in batch:
             if (colour := _mean_colour(image, window)) is not None:
-                places.append((image, window))
+                places.append((image, scale, window))
                 colours.append(colour)
         if len(places) >= PATCHES:
             break
+    chosen = [places[position] for position in (_choose(np.array(colours), rng) if places else [])]
     samples = []
-    for position in _choose(np.array(colours), rng) if places else []:
-        image, window = places[position]
+    for image, _, window in chosen:
         pixels = image.read(0, window)
         if pixels.valid is None or pixels.valid.any():
             samples.append(Pixels(pixels.data.copy(), pixels.valid))  # a view would keep its whole image in memory
     if not samples:
         raise ImageError(f"{images[0].name}: found no valid pixel to train on; train on an image that holds data")
-    return Codebook.fit(samples, paper)
+    tone, rasters = fit_tone(samples), []
+    for image, scale, window in chosen:
+        # Contrast depends on the scale, so the bins are fitted to pixels of the model's grid.
+        pyramid, y, x = Pyramid(image, tone, scale), int(window.y0 / scale), int(window.x0 / scale)
+        side = round(PATCH / min(max(scale, 1), MOST_SHRUNK))
+        raster = pyramid.read(1, Window(y, x, y + side, x + side).clip(Window.of(pyramid.shape)))
+        rasters.append(Raster(raster.data.copy(), raster.cover))
+    return Codebook.fit_rasters(rasters, tone, paper)
 
 
-def _candidates(images: Sequence[Source], rng: np.random.Generator) -> Iterator[list[tuple[Source, Window]]]:
+def _candidates(
+    images: Sequence[Source], scales: Sequence[float], rng: np.random.Generator
+) -> Iterator[list[tuple[Source, float, Window]]]:
     """Batches of random patches, each in the order of the files."""
     grids = [Window.of(image.shape).reduced(PATCH) for image in images]
     starts = np.cumsum([0] + [grid.area for grid in grids])
@@ -48,7 +59,8 @@ def _candidates(images: Sequence[Source], rng: np.random.Generator) -> Iterator[
         for number in np.sort(numbers[first : first + CANDIDATES]):
             which = int(np.searchsorted(starts, number, "right")) - 1
             place = divmod(int(number - starts[which]), grids[which].x1)
-            batch.append((images[which], Window.tile(*place, PATCH, PATCH).clip(Window.of(images[which].shape))))
+            window = Window.tile(*place, PATCH, PATCH).clip(Window.of(images[which].shape))
+            batch.append((images[which], scales[which], window))
         yield batch
 
 

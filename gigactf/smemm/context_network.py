@@ -1,0 +1,175 @@
+"""The layers of the context scorer: a small U-Net on the nodes of the quad-tree, in four stages.
+
+    coarse    the histograms of height 3                      -> states of heights 3 and 4
+    overview  the histograms and pixels of height 1           -> states of heights 2 and 1
+    detail    the histograms of leaves, at full resolution    -> better states of height 1
+    leaves    their pixels, and their parents' states         -> states of leaves, and their 4 x 4 labels
+
+A stage works on whole subtrees, with nodes in tree order, so going a height up or down is a change of shape. A node
+sees the eight around it, unless they are decided; then it knows of them only through its ancestors.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gigactf.smemm.nn.layers import Layers, Tensor
+from gigactf.smemm.nn.products import padded_width
+from gigactf.smemm.nodes import children, neighbours
+from gigactf.smemm.tree import COARSE, OVERVIEW, TOP, ContextTree
+
+import os
+
+WIDTHS = eval(os.environ.get("WIDTHS", "(32, 32, 64, 64, 32)"))  # of a node's state, by height
+COARSE_WIDTH = 32
+CONV0 = int(os.environ.get("CONV0", 0))
+CONV9 = int(os.environ.get("CONV9", 0))
+
+
+class CellView(Protocol):
+    def histograms(self, height: int, nodes: np.ndarray) -> np.ndarray: ...
+
+    def pixels(self, height: int, nodes: np.ndarray) -> np.ndarray:
+        """A row for each node: its pixels at the resolution of the labels."""
+
+
+class Shape(NamedTuple):
+    inputs: int
+    outputs: int
+    role: str  # "histograms" or "pixels" for a layer that reads them; else "dense", "residual" or "head"
+
+
+def layer_shapes(tree: ContextTree, bins: int, bands: int, classes: int) -> dict[str, Shape]:
+    leaf, labels, states = WIDTHS[0], tree.labels_per_leaf**2, padded_width(classes)
+    shapes = {
+        "coarse.histograms": Shape(bins, COARSE_WIDTH, "histograms"),
+        "coarse.mix": Shape(9 * COARSE_WIDTH, COARSE_WIDTH, "residual"),
+        "coarse.top": Shape(4 * COARSE_WIDTH, WIDTHS[TOP], "dense"),
+        "coarse.head3": Shape(COARSE_WIDTH, states, "head"),
+        "coarse.head4": Shape(WIDTHS[TOP], states, "head"),
+        "overview.histograms": Shape(bins, WIDTHS[OVERVIEW], "histograms"),
+        "overview.pixels": Shape(4 * labels * bands, WIDTHS[OVERVIEW], "pixels"),
+        "overview.join": Shape(WIDTHS[OVERVIEW], WIDTHS[OVERVIEW], "dense"),
+        "overview.coarse": Shape(COARSE_WIDTH, WIDTHS[COARSE], "dense"),
+        "overview.head2": Shape(WIDTHS[2], states, "head"),
+        "overview.head1": Shape(WIDTHS[1], states, "head"),
+        "leaves.pixels": Shape(labels * bands, leaf, "pixels"),
+        "leaves.parent": Shape(WIDTHS[OVERVIEW], 4 * leaf, "dense"),
+        "leaves.mix": Shape(9 * leaf, leaf, "residual"),
+        "leaves.head0": Shape(leaf, states, "head"),
+        "leaves.labels": Shape(leaf, padded_width(labels * classes), "head"),
+    }
+    if CONV9:
+        shapes["leaves.mix2"] = Shape(9 * leaf, leaf, "residual")
+    stages = ["overview"]
+    if 0 in tree.observed:
+        stages.append("detail")
+        shapes["detail.histograms"] = Shape(bins, leaf, "histograms")
+        if CONV0:
+            shapes["detail.mix0"] = Shape(9 * leaf, leaf, "residual")
+        shapes["detail.pool1"] = Shape(4 * leaf, WIDTHS[OVERVIEW], "dense")
+        shapes["detail.head1"] = Shape(WIDTHS[1], states, "head")
+    for stage in stages:
+        for height in range(OVERVIEW, COARSE + 1):
+            width = WIDTHS[height]
+            shapes[f"{stage}.gather{height}"] = Shape(9 * width, width, "residual")
+            if height < COARSE:
+                shapes[f"{stage}.pool{height + 1}"] = Shape(4 * width, WIDTHS[height + 1], "dense")
+                shapes[f"{stage}.split{height + 1}"] = Shape(WIDTHS[height + 1], 4 * width, "dense")
+                shapes[f"{stage}.spread{height}"] = Shape(9 * width, width, "residual")
+    return shapes
+
+
+class Subtrees:
+    """Nodes of height 3 with their descendants. Only `visible` ones are seen by their neighbours."""
+
+    def __init__(self, roots: np.ndarray, visible: np.ndarray) -> None:
+        self.roots, self.visible = roots, visible
+        self.nodes = {COARSE: roots}
+        for height in (2, OVERVIEW):
+            self.nodes[height] = children(self.nodes[height + 1])
+        self.tables = {h: neighbours(nodes, visible.repeat(4 ** (COARSE - h))) for h, nodes in self.nodes.items()}
+
+
+States = dict[int, Tensor]  # by height
+
+
+def rows_below(roots: np.ndarray, levels: int) -> np.ndarray:
+    """The rows of the descendants, so many levels down, of the nodes in these rows."""
+    return ((roots[:, None] << 2 * levels) + np.arange(4**levels)).ravel()
+
+
+class ContextNetwork:
+    """The stages, on one view. Training and labelling both run these."""
+
+    def __init__(self, layers: Layers, view: CellView) -> None:
+        self.layers, self.view = layers, view
+
+    def head(self, stage: str, height: int, states: Tensor) -> Tensor:
+        """Logits of the classes, in the first columns."""
+        return self.layers.dense(f"{stage}.head{height}", states, relu=False)
+
+    def coarse(self, tops: np.ndarray, visible: np.ndarray) -> States:
+        """`visible` is for the children of the top nodes."""
+        layers, nodes = self.layers, children(tops)
+        states = layers.embed("coarse.histograms", self.view.histograms(COARSE, nodes))
+        states = layers.residual("coarse.mix", states, neighbours(nodes, visible))
+        return {COARSE: states, TOP: self._pool("coarse.top", states)}
+
+    def overview(self, subtrees: Subtrees, coarse: Tensor) -> States:
+        """`coarse` holds the states that the first stage gave the roots."""
+        layers, nodes = self.layers, subtrees.nodes[OVERVIEW]
+        histograms = layers.embed("overview.histograms", self.view.histograms(OVERVIEW, nodes), relu=False)
+        pixels = layers.embed("overview.pixels", self.view.pixels(OVERVIEW, nodes))
+        states = layers.dense("overview.join", pixels, add=histograms)
+        return self._hourglass("overview", subtrees, states, {COARSE: layers.dense("overview.coarse", coarse)})
+
+    def detail(self, subtrees: Subtrees, overview: States, rows: np.ndarray) -> States:
+        """For the subtrees in these `rows` of the overview stage's roots."""
+        layers = self.layers
+        known = {h: layers.take(states, rows_below(rows, COARSE - h)) for h, states in overview.items()}
+        nodes = children(subtrees.nodes[OVERVIEW])
+        leaves = layers.embed("detail.histograms", self.view.histograms(0, nodes))
+        if CONV0:
+            leaves = layers.residual("detail.mix0", leaves, neighbours(nodes, subtrees.visible.repeat(64)))
+        states = self._pool("detail.pool1", leaves, known[OVERVIEW])
+        return {0: leaves} | self._hourglass("detail", subtrees, states, known)
+
+    def leaves(
+        self, parents: np.ndarray, visible: np.ndarray, states: Tensor, detail: tuple[np.ndarray, Tensor] | None
+    ) -> Tensor:
+        """The states of the children of nodes of height 1. `detail` has some rows of them, and their detail states."""
+        layers, nodes = self.layers, children(parents)
+        own = layers.embed("leaves.pixels", self.view.pixels(0, nodes), relu=False)
+        if detail is not None:
+            own = layers.put(own, *detail, add=True)
+        table = neighbours(nodes, visible.repeat(4))
+        states = layers.residual("leaves.mix", self._split("leaves.parent", states, own), table)
+        if CONV9:
+            states = layers.residual("leaves.mix2", states, table)
+        return states
+
+    def labels(self, leaves: Tensor) -> Tensor:
+        """Logits by class, and then by label, row by row, in the first columns."""
+        return self.layers.dense("leaves.labels", leaves, relu=False)
+
+    def _hourglass(self, stage: str, subtrees: Subtrees, states: Tensor, known: States) -> States:
+        """Gather context on the way up to the roots, where what is `known` joins in, and spread it on the way down."""
+        layers, tables = self.layers, subtrees.tables
+        found = {OVERVIEW: layers.residual(f"{stage}.gather{OVERVIEW}", states, tables[OVERVIEW])}
+        for height in (2, COARSE):
+            pooled = self._pool(f"{stage}.pool{height}", found[height - 1], known.get(height))
+            found[height] = layers.residual(f"{stage}.gather{height}", pooled, tables[height])
+        for height in (2, OVERVIEW):
+            split = self._split(f"{stage}.split{height + 1}", found[height + 1], found[height])
+            found[height] = layers.residual(f"{stage}.spread{height}", split, tables[height])
+        return found
+
+    def _pool(self, name: str, states: Tensor, add: Tensor | None = None) -> Tensor:
+        return self.layers.dense(name, self.layers.reshape(states, 4 * states.values.shape[1]), add)
+
+    def _split(self, name: str, parents: Tensor, add: Tensor) -> Tensor:
+        width = add.values.shape[1]
+        return self.layers.reshape(self.layers.dense(name, parents, self.layers.reshape(add, 4 * width)), width)
