@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gigactf import storage
+from gigactf import ownership, storage
 from gigactf.errors import ModelError, StoreError
 
 Arrays = Mapping[str, np.ndarray]
@@ -18,6 +18,8 @@ Loaded = TypeVar("Loaded")
 
 MAX_BYTES = 1 << 30
 COMMANDS = {"gigactf-model": "gigactf label", "gigactf-tile-model": "gigactf tiles label"}
+MODEL = ownership.Kind(rb"(?s)\APK\x03\x04.{26}model\.json")  # the name of a zip's first member
+PREVIOUS = ".previous"  # added to the name of a model that is replaced
 
 
 def digest(*values: Any, arrays: Arrays | None = None) -> str:
@@ -31,24 +33,30 @@ def digest(*values: Any, arrays: Arrays | None = None) -> str:
 def check_target(path: storage.PathLike) -> None:
     """Refuse to put a model in place of anything but a model, such as the labels named by mistake."""
     path = storage.locate(path)
-    try:
-        if storage.exists(path):
-            with storage.open_file(path) as file, zipfile.ZipFile(file) as bundle:
-                bundle.getinfo("model.json")
-    except (OSError, KeyError, zipfile.BadZipFile):
-        raise StoreError(f"{storage.public(path)}: it exists and is not a model; choose another name") from None
+    for target in (path, path + PREVIOUS) if storage.exists(path) else ():
+        with storage.trying(target, "read it"):
+            if ownership.claim_on(target, MODEL) is not ownership.Claim.OURS:
+                raise StoreError(f"{storage.public(target)}: it exists and is not a model; choose another name")
 
 
-def save(path: storage.PathLike, kind: str, version: int, fields: dict[str, Any], arrays: Arrays) -> None:
+def save(path: storage.PathLike, kind: str, version: int, fields: dict[str, Any], arrays: Arrays) -> str | None:
+    """Returns where the model that was at `path` is kept, or None if there was none that differs from this one."""
     check_target(path)
-    with storage.replacing(storage.locate(path)) as scratch, zipfile.ZipFile(scratch, "w") as bundle:
-        # ZipInfo's fixed date makes equal models equal files.
-        header = json.dumps({"format": kind, "format_version": version, **fields}, indent=1)
-        bundle.writestr(zipfile.ZipInfo("model.json"), header, zipfile.ZIP_DEFLATED)
-        for name, array in arrays.items():
-            buffer = io.BytesIO()
-            np.save(buffer, array, allow_pickle=False)
-            bundle.writestr(zipfile.ZipInfo(f"{name}.npy"), buffer.getvalue(), zipfile.ZIP_DEFLATED)
+    path, kept = storage.locate(path), None
+    with storage.replacing(path) as scratch:
+        with zipfile.ZipFile(scratch, "w") as bundle:
+            # ZipInfo's fixed date makes equal models equal files.
+            header = json.dumps({"format": kind, "format_version": version, **fields}, indent=1)
+            bundle.writestr(zipfile.ZipInfo("model.json"), header, zipfile.ZIP_DEFLATED)
+            for name, array in arrays.items():
+                buffer = io.BytesIO()
+                np.save(buffer, array, allow_pickle=False)
+                bundle.writestr(zipfile.ZipInfo(f"{name}.npy"), buffer.getvalue(), zipfile.ZIP_DEFLATED)
+        # A copy, so that `path` holds a model at every moment.
+        if storage.exists(path) and (before := storage.read_bytes(path)) not in (b"", storage.read_bytes(scratch)):
+            kept = path + PREVIOUS
+            storage.write_bytes(kept, before)
+    return kept
 
 
 def load(path: storage.PathLike, kind: str, version: int, build: Callable[[dict[str, Any], Arrays], Loaded]) -> Loaded:

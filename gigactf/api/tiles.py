@@ -122,8 +122,9 @@ class TileClassifier(Tiler, Labeller):
             raise GigactfError("a region is part of an image; name the image too")
         return parts_sheet(self.parts.features.hierarchy)
 
-    def save(self, path: PathLike) -> None:
-        archive.save(path, FORMAT, FORMAT_VERSION, *self.to_parts())
+    def save(self, path: PathLike) -> str | None:
+        """Write the model. If that replaces another, returns where the other is kept."""
+        return archive.save(path, FORMAT, FORMAT_VERSION, *self.to_parts())
 
     def __repr__(self) -> str:
         return f"<TileClassifier of {', '.join(c.name for c in self.classes)}; {self.tile} px tiles>"

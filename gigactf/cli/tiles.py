@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from gigactf.cli import options, printing
+from gigactf.cli import options, outcomes, printing
 from gigactf.errors import GigactfError
 
 CUTTING = ("within", "classes", "share", "stride", "block", "part", "mosaic")  # options for large images only
@@ -42,7 +42,7 @@ def train(images: str, labels: str | None, output: str, **settings: Any) -> None
 
     archive.check_target(output)
     model = train_tiles(images, labels, **settings)
-    model.save(output)
+    kept = model.save(output)
     training, size = model.training, model.reader.intake.pixel_size
     printing.notes(training["notes"])
     printing.table(("Id", "Class", "Tiles"), [(str(c.id), c.name, training["tiles"][c.name]) for c in model.classes], 2)
@@ -52,6 +52,7 @@ def train(images: str, labels: str | None, output: str, **settings: Any) -> None
         click.echo("A class has only one tile, so none is held out for validation.")
     else:
         click.echo(f"Cross-validation of the classifier: mean accuracy per class {accuracy:.1f}%.")
+    outcomes.replaced_model(output, kept)
     click.echo(f"Saved {storage.public(output)} after {time.perf_counter() - started:.1f} s.")
 
 
@@ -123,7 +124,7 @@ def label(
         for outcome in done:
             if outcome.summary:
                 click.echo(f"{outcome.summary['tiles']:,} tiles: {_table_in(outcome.path)}")
-        printing.outcomes(done, output)
+        outcomes.labelled(done, output)
 
 
 @tiles.command()
@@ -153,7 +154,7 @@ def _label_files(
     model: Any, images: tuple[str, ...], out: str, dry_run: bool, running: dict[str, Any], settings: dict[str, Any]
 ) -> None:
     """Exits with 1 if any file failed."""
-    from gigactf.pipeline.cohort import Member, Outcome
+    from gigactf.pipeline.cohort import Member
 
     if dry_run:
         work = model.plan_files(images, out, **settings)
@@ -165,10 +166,10 @@ def _label_files(
     click.echo(f"{len(verdicts):,} files: {_table_in(out)}")
     if unfamiliar := sum(verdict.score == 0 for verdict in verdicts.values()):
         printing.notes([f"Tiles that are unlike anything in training: {unfamiliar:,}. Their score is 0; check them."])
-    failed = [Outcome(name, out, None, verdict.error) for name, verdict in verdicts.items() if verdict.error]
+    failed = [verdict.error for verdict in verdicts.values() if verdict.error]
     if len(failed) > MAX_ERRORS:
         printing.notes([f"{len(failed):,} files failed, and have no class in the table. These are the first:"])
-    printing.outcomes(failed[:MAX_ERRORS], out)
+    outcomes.fail(failed[:MAX_ERRORS])
 
 
 def _table_in(folder: str) -> str:

@@ -11,7 +11,7 @@ from gigactf.classes import LabelClass
 from gigactf.errors import GigactfError
 from gigactf.export.amounts import parse_area, parse_pixels
 from gigactf.export.grids import LabelGrid
-from gigactf.export.targets import check_target
+from gigactf.export.targets import FILE, FOLDER, check_target, sweep_beside
 from gigactf.results.result import Result
 
 QUPATH_SHAPES = 5000  # more annotations make QuPath slow
@@ -56,8 +56,10 @@ def write(result: Result, path: str, request: Request, overwrite: bool) -> Expor
     if problem := _conflict(result, kind, request):
         raise GigactfError(f"{storage.public(path)}: {problem}")
     classes = _chosen(result, request.classes)
-    check_target(result, path, overwrite, is_folder=kind == "OME-Zarr")
-    return (_write_shapes if kind in VECTORS else _write_raster)(result, path, kind, request, classes)
+    check_target(result, path, overwrite, FOLDER if kind == "OME-Zarr" else FILE)
+    sweep_beside(path)
+    exported = (_write_shapes if kind in VECTORS else _write_raster)(result, path, kind, request, classes)
+    return exported._replace(notes=result.caveats() + exported.notes)
 
 
 def _conflict(result: Result, kind: str, request: Request) -> str | None:

@@ -19,7 +19,7 @@ from gigactf.export.objects import Objects
 from gigactf.export.targets import check_target
 from gigactf.results.areas import area_rows
 from gigactf.results.result import Result
-from gigactf.results.tables import AREA_COLUMNS, area_cells, write_csv
+from gigactf.results.tables import AREA_COLUMNS, area_cells, table_kind, write_csv
 
 BLOCK, KEPT_BLOCKS = 512, 256  # labels that neighbouring regions share
 
@@ -47,7 +47,9 @@ def measure(
     if path is not None:
         if not storage.name_of(path).lower().endswith(".csv"):
             raise GigactfError(f"{storage.public(path)}: the table is written as CSV; give a name that ends in .csv")
-        check_target(result, path, overwrite, mark=",".join(FIRST))
+        check_target(result, path, overwrite, table_kind(CLASS_COLUMNS, OBJECT_COLUMNS))
+    for caveat in result.caveats():
+        warnings.warn(caveat, stacklevel=3)
 
     columns = OBJECT_COLUMNS if each_object else CLASS_COLUMNS
     rows: list[Row] = []

@@ -10,7 +10,8 @@ import zarr
 from zarr.codecs import ZstdCodec
 
 from gigactf.export.pyramid import Raster
-from gigactf.export.targets import MARK, replacing_folder
+from gigactf.export.targets import replacing_folder
+from gigactf.ownership import SEAL
 
 CHUNK = 1024
 ZSTD_LEVEL = 1
@@ -19,7 +20,7 @@ ZSTD_LEVEL = 1
 def write_ome_zarr(path: str, raster: Raster) -> None:
     shapes = raster.levels(CHUNK)
     with replacing_folder(path) as scratch:
-        group = zarr.create_group(scratch, zarr_format=3, attributes={"generator": MARK, "ome": _ome(raster, shapes)})
+        group = zarr.create_group(scratch, zarr_format=3, attributes={"generator": SEAL, "ome": _ome(raster, shapes)})
         for level, shape in enumerate(shapes):
             group.create_array(
                 str(level),

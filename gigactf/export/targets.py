@@ -4,56 +4,55 @@ import os
 import re
 import shutil
 import tempfile
-import zlib
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gigactf import storage
+from gigactf import ownership, storage
 from gigactf.errors import StoreError
+from gigactf.ownership import Claim, Kind
 from gigactf.results import folder, report
 from gigactf.results.result import Result
 
-MARK = "gigactf export"  # near the start of every export
-# Shapes get edited in place, so their mark ends in a checksum of all that follows it.
-UNSEALED = f"{MARK} crc32=........"
-HEAD = 1 << 17  # bytes
+MARK = b"gigactf export"
+# Version 0.1.0 sealed no raster and no compressed file. Other programs do not compress with this header.
+UNSEALED = (b"II", b"MM", ownership.GZIP + b"\x08\x08\0\0\0\0\0\xff")
+FILE = Kind(MARK, sealed=True, looks_unchanged=lambda path: storage.read_range(path, 0, 16).startswith(UNSEALED))
+FOLDER = Kind(MARK, sealed=True, header="zarr.json")
+SCRATCH = re.compile(rf"\.\w+{re.escape(storage.PARTIAL)}.*")
+ABANDONED = 24 * 3600  # seconds after which no export can still be writing its scratch file
 
 
-def check_target(result: Result, path: str, overwrite: bool, mark: str = MARK, is_folder: bool = False) -> None:
-    """Refuse, before any work, to write over anything but an earlier output, which holds `mark`."""
-    try:
-        problem = _input_at(result, path) or (
-            _folder_problem(path) if is_folder else _file_problem(path, overwrite, mark)
-        )
-    except OSError as error:
-        problem = f"cannot write it ({error.strerror or error}); choose another name"
+def check_target(result: Result, path: str, overwrite: bool, kind: Kind) -> None:
+    """Refuse, before any work, to write over anything but an earlier output of this kind that is unchanged."""
+    with storage.trying(path, "write it"):
+        problem = _input_at(result, path) or (_folder_problem(path) if kind.header else _file_problem(path))
     if problem:
         raise StoreError(f"{storage.public(path)}: {problem}")
+    if not overwrite:
+        ownership.check(path, kind, "choose another name, or add --overwrite")
 
 
-@contextmanager
-def sealing(path: str) -> Iterator[str]:
-    """As `storage.replacing`, and fill in the checksum of UNSEALED. In a compressed file there is none to find."""
-    with storage.replacing(path) as scratch:
-        yield scratch
-        if seal := _find_seal(storage.read_range(scratch, 0, HEAD)):
-            checksum = _checksum(scratch, seal.end())
-            with open(scratch, "r+b") as file:
-                file.seek(seal.end() - len(checksum))
-                file.write(checksum)
+def sweep_beside(path: str) -> None:
+    """Delete the scratch files that killed exports left in the folder of `path`."""
+    with suppress(OSError):
+        for entry in () if storage.is_remote(path) else list(os.scandir(os.path.dirname(path))):
+            if SCRATCH.fullmatch(entry.name) and time.time() - entry.stat().st_mtime > ABANDONED:
+                shutil.rmtree(entry) if entry.is_dir() else os.remove(entry)
 
 
 @contextmanager
 def replacing_folder(path: str) -> Iterator[str]:
-    """As `storage.replacing`, for a local folder."""
+    """As `ownership.writing`, for a local folder."""
     path = os.path.realpath(path)
-    try:
+    with storage.trying(path, "write it"):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         work = tempfile.mkdtemp(storage.PARTIAL, ".", os.path.dirname(path))
         new, old = os.path.join(work, "new"), os.path.join(work, "old")
         try:
             yield new
+            ownership.seal(new, FOLDER)
             if os.path.exists(path):
                 os.rename(path, old)
             os.rename(new, path)
@@ -61,8 +60,6 @@ def replacing_folder(path: str) -> Iterator[str]:
             if os.path.exists(old) and not os.path.exists(path):
                 os.rename(old, path)
             shutil.rmtree(work, ignore_errors=True)
-    except OSError as error:
-        raise StoreError(f"{path}: cannot write it ({error.strerror or error})") from None
 
 
 def _input_at(result: Result, path: str) -> str | None:
@@ -85,49 +82,21 @@ def _within(path: str, outer: str) -> bool:
     return Path(path).resolve().is_relative_to(Path(outer).resolve())
 
 
-def _file_problem(path: str, overwrite: bool, mark: str) -> str | None:
+def _file_problem(path: str) -> str | None:
     if not storage.exists(path):
         return None
     if storage.is_folder(path):
         return "it is a folder; name a file"
     if storage.exists(f"{path}-wal"):  # SQLite would apply that log to the new file
         return "it is open in another program; close it there, or choose another name"
-    if overwrite or not storage.size_of(path) or _marked(path, mark):
-        return None
-    return "it exists, and was edited or not written by this command; choose another name, or add --overwrite"
+    return None
 
 
 def _folder_problem(path: str) -> str | None:
+    """Not even --overwrite deletes a folder that may hold anything."""
     if storage.is_remote(path):
         return "a folder cannot be replaced there in one step; write it to a disk, and copy it"
-    if not os.path.exists(path) or (os.path.isdir(path) and not os.listdir(path)):
-        return None
-    meta = os.path.join(path, "zarr.json")
-    if os.path.isfile(meta) and _marked(meta, MARK) and all(n.isdigit() or n == "zarr.json" for n in os.listdir(path)):
+    only_levels = all(name.isdigit() or name == FOLDER.header for name in ownership.entries(path))
+    if only_levels and ownership.claim_on(path, FOLDER) is not Claim.FOREIGN:
         return None
     return "it holds something that gigactf did not export; choose another name"
-
-
-def _marked(path: str, mark: str) -> bool:
-    head = storage.read_range(path, 0, HEAD)
-    if head.startswith(b"\x1f\x8b"):
-        try:
-            head = zlib.decompressobj(31).decompress(head, HEAD)
-        except zlib.error:
-            return False
-    elif (seal := _find_seal(head)) and not seal[0].endswith(_checksum(path, seal.end())):
-        return False
-    return mark.encode() in head
-
-
-def _find_seal(head: bytes) -> re.Match[bytes] | None:
-    return re.search(UNSEALED.encode(), head)
-
-
-def _checksum(path: str, start: int) -> bytes:
-    value = 0
-    with storage.open_file(path) as file:
-        file.seek(start)
-        while data := file.read(1 << 22):
-            value = zlib.crc32(data, value)
-    return b"%08x" % value

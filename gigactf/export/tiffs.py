@@ -10,9 +10,9 @@ from typing import IO, Any, NamedTuple
 
 import tifffile
 
-from gigactf import storage
+from gigactf import ownership, storage
 from gigactf.export.pyramid import Raster
-from gigactf.export.targets import MARK
+from gigactf.export.targets import FILE
 from gigactf.results.placement import category_names, tiff_placement
 from gigactf.results.rasters import TILE, compress, page_options
 
@@ -60,7 +60,7 @@ def write_ome_tiff(path: str, raster: Raster) -> None:
 @contextmanager
 def _writing(path: str, raster: Raster) -> Iterator[tuple[str, list[Spool], bool]]:
     """A scratch path, the tiles, and whether they need a BigTIFF."""
-    with storage.replacing(path) as scratch, ExitStack() as stack:
+    with ownership.writing(path, FILE) as scratch, ExitStack() as stack:
         spools = [
             Spool(shape, stack.enter_context(tempfile.TemporaryFile(dir=os.path.dirname(scratch))), [])
             for shape in raster.levels(TILE)
@@ -78,4 +78,4 @@ def _page(raster: Raster, level: int) -> dict[str, Any]:
     page: dict[str, Any] = {"subfiletype": 1}
     if not level:
         page = tiff_placement(result.geo, result.pixel_size, raster.scale, raster.classes)
-    return page_options(page, raster.classes, raster.dtype, raster.nodata) | {"software": MARK}
+    return page_options(page, raster.classes, raster.dtype, raster.nodata) | {"software": ownership.SEAL}

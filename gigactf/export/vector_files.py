@@ -3,33 +3,48 @@
 import gzip
 import json
 import warnings
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 import numpy as np
 import shapely
 from pyproj import CRS
 
-from gigactf import storage
+from gigactf import ownership
 from gigactf.export.features import Layer
-from gigactf.export.targets import UNSEALED, sealing
+from gigactf.export.targets import FILE
+
+GZIP_FLAGS, GZIP_COMMENT = 3, b"\x10"  # the place of a byte of the header, and its value
 
 
 def write_geojson(path: str, layer: Layer, crs: str | None) -> int:
-    head: dict[str, Any] = {"type": "FeatureCollection", "generator": UNSEALED}
+    head: dict[str, Any] = {"type": "FeatureCollection", "generator": ownership.SEAL}
     if crs:
         head["crs"] = {"type": "name", "properties": {"name": _crs_name(crs)}}
     count = 0
-    with sealing(path) as scratch, open(scratch, "wb") as plain:
-        zipped = path.lower().endswith(".gz")
-        with gzip.GzipFile(storage.name_of(path), "wb", 4, plain, mtime=0) if zipped else plain as file:
-            file.write(f'{json.dumps(head)[:-1]}, "features": ['.encode())
-            for polygons, rows in layer.batches:
-                for geometry, row in zip(shapely.to_geojson(polygons), rows, strict=True):
-                    feature = f'{{"type":"Feature","properties":{json.dumps(row)},"geometry":{geometry}}}'
-                    file.write(f"{',' * bool(count)}\n{feature}".encode())
-                    count += 1
-            file.write(b"\n]}\n")
+    with (
+        ownership.writing(path, FILE) as scratch,
+        open(scratch, "wb") as plain,
+        _zipping(plain) if path.lower().endswith(".gz") else plain as file,
+    ):
+        file.write(f'{json.dumps(head)[:-1]}, "features": ['.encode())
+        for polygons, rows in layer.batches:
+            for geometry, row in zip(shapely.to_geojson(polygons), rows, strict=True):
+                feature = f'{{"type":"Feature","properties":{json.dumps(row)},"geometry":{geometry}}}'
+                file.write(f"{',' * bool(count)}\n{feature}".encode())
+                count += 1
+        file.write(b"\n]}\n")
     return count
+
+
+@contextmanager
+def _zipping(plain: IO[bytes]) -> Iterator[gzip.GzipFile]:
+    """With the seal as the header's comment. Python writes only a name there, which differs from one by a flag."""
+    with gzip.GzipFile(ownership.SEAL, "wb", 4, plain, mtime=0) as file:
+        yield file
+    plain.seek(GZIP_FLAGS)
+    plain.write(GZIP_COMMENT)
 
 
 def _crs_name(wkt: str) -> str:
@@ -63,8 +78,9 @@ def write_geopackage(path: str, layer: Layer, crs: str | None) -> int:
             raise OSError(str(error).replace(scratch, path)) from None
         return len(rows)
 
-    with sealing(path) as scratch, warnings.catch_warnings():
+    with ownership.writing(path, FILE) as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
         # Older QGIS warns of version 1.4.
-        write(np.empty(0, object), [], dataset_options={"VERSION": "1.2"}, layer_options={"DESCRIPTION": UNSEALED})
+        described = {"DESCRIPTION": ownership.SEAL}
+        write(np.empty(0, object), [], dataset_options={"VERSION": "1.2"}, layer_options=described)
         return sum(write(polygons, rows, append=True) for polygons, rows in layer.batches)

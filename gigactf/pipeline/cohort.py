@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 
 from gigactf import storage
 from gigactf.errors import GigactfError, ImageError
+from gigactf.ownership import OccupiedError
 from gigactf.pipeline.blocks import ImageWork
 from gigactf.pipeline.executor import Executor, Job, attempt
 from gigactf.pipeline.locks import exclusive, in_turn
 from gigactf.results import report
+from gigactf.results.folder import SUMMARY
+from gigactf.shards import read_json
 from gigactf.sources import Source, find_images, open_image, stem_of
 from gigactf.sources.paths import is_plain_folder
 
@@ -87,10 +90,11 @@ def run_cohort(
 ) -> list[Outcome]:
     """Label, then write `areas.csv` and the report, which cover every result in `out`."""
     if len(members) < 2 and not any(isinstance(member.work, ImageWork) for member in members):
-        return [_outcome(member, out, member.work) for member in members]  # one bad image leaves nothing behind
-    stems = [member.stem for member in members]
-    report.check_ours(out)
-    with exclusive(out, part, stems):
+        outcomes = [_outcome(member, out, member.work) for member in members]
+        # One bad image leaves nothing behind, unless the table has rows from when it was good.
+        if not any(_labelled_image(o) == o.image and not _spares_result(o) for o in outcomes):
+            return outcomes
+    with exclusive(out, part, [member.stem for member in members]):
         with in_turn(out):
             report.withdraw(out)
         jobs = storage.for_each(_start, [member.work for member in members], storage.is_remote(out))
@@ -99,9 +103,25 @@ def run_cohort(
             _outcome(member, out, next(finished) if isinstance(job, Job) else job)
             for member, job in zip(members, jobs, strict=True)
         ]
+        errors = {
+            member.stem: str(outcome.error) if outcome.error else None
+            for member, outcome in zip(members, outcomes, strict=True)
+            if not _spares_result(outcome)
+        }
         with in_turn(out):
-            report.write(out, {s: str(o.error) if o.error else None for s, o in zip(stems, outcomes, strict=True)})
+            report.write(out, errors)
     return outcomes
+
+
+def _labelled_image(outcome: Outcome) -> str | None:
+    """The name of the image whose finished result is in its folder."""
+    summary = attempt(read_json, storage.join(outcome.path, SUMMARY))
+    return summary.get("image") if isinstance(summary, dict) else None
+
+
+def _spares_result(outcome: Outcome) -> bool:
+    """Whether it was refused for its options or its folder, beside a finished result that is then as good as it was."""
+    return type(outcome.error) in (GigactfError, OccupiedError) and _labelled_image(outcome) is not None
 
 
 def _start(work: ImageWork | GigactfError) -> Job | GigactfError:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from gigactf import storage
+from gigactf import ownership, storage
 from gigactf.errors import StoreError
+from gigactf.ownership import OccupiedError
 from gigactf.shards import ShardedArray, read_json, sweep, write_json
 
 FORMAT, FORMAT_VERSION = "gigactf-result", 1
@@ -31,6 +32,20 @@ def read_summary(path: str) -> dict[str, Any] | None:
     return summary
 
 
+def partial_in_words(summary: dict[str, Any]) -> str | None:
+    """How a result falls short of the whole image at full depth, if it does."""
+    settings, limits = summary.get("settings", {}), []
+    if region := settings.get("region"):
+        x, y, width, height = region
+        if max(x, y) > 0 or x + width < summary["width"] or y + height < summary["height"]:
+            limits.append(f"region {x},{y},{width},{height}")
+    if settings.get("depth") is not None and settings["depth"] < summary["full_depth"]:
+        limits.append(f"depth {settings['depth']} of {summary['full_depth']}")
+    if within := summary.get("within"):
+        limits.append(f"within {' or '.join(within['classes'])}")
+    return " and ".join(limits) or None
+
+
 def plane_path(folder: str, name: str) -> str:
     return storage.join(folder, f"{name}.zarr")
 
@@ -45,6 +60,7 @@ class ResultFolder:
     dtype: str
     nodata: int
     names: tuple[str, ...] = PLANES
+    partial: bool = False  # whether the run labels only a region, or ends the tree early
 
     @cached_property
     def planes(self) -> dict[str, ShardedArray]:
@@ -67,15 +83,22 @@ class ResultFolder:
                 f"{name}: it holds a {min(taken)} that gigactf did not write; choose another output folder"
             )
         if run and run["image"] != image and run["image_fingerprint"] != image_fingerprint:
-            raise StoreError(
+            raise OccupiedError(
                 f"{name}: it holds the result of another image, {run['image']}; choose another output folder"
             )
         if TABLE in entries and self.names == PLANES:
-            raise StoreError(f"{name}: it holds the result of 'gigactf tiles label'; rename it, or use another folder")
+            raise OccupiedError(
+                f"{name}: it holds the result of 'gigactf tiles label'; rename it, or use another folder"
+            )
         stale = before != self.fingerprint
+        if stale and self.partial and (summary := read_summary(self.path)) and not partial_in_words(summary):
+            raise OccupiedError(
+                f"{name}: it holds a whole result, which --region or --depth would replace with a partial one; "
+                "choose another output folder"
+            )
         for file in FILES:
             if stale and file in entries:
-                storage.remove(storage.join(self.path, file))
+                ownership.remove(storage.join(self.path, file))
         sweep(self.path, shards=False)
         for array in arrays:
             sweep(storage.join(self.path, array), shards=stale)

@@ -3,35 +3,64 @@
 from __future__ import annotations
 
 import base64
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
+from itertools import islice
 from typing import Any
+from urllib.parse import quote
 
-from gigactf import storage
-from gigactf.errors import StoreError
-from gigactf.results.folder import OVERLAY, SUMMARY, read_summary
-from gigactf.results.tables import AREA_COLUMNS, area_cells, write_csv
+from gigactf import ownership, storage
+from gigactf.grid import ceil_div
+from gigactf.results import overlay
+from gigactf.results.folder import OVERLAY, SUMMARY, partial_in_words, read_summary
+from gigactf.results.tables import AREA_COLUMNS, area_cells, table_kind, write_csv
 from gigactf.shards import read_json, sweep, write_json
 
-AREAS, REPORT, FAILURES = FILES = ("areas.csv", "report.html", "failures.json")
-HEADER = ("image", "id", "class", "pixels", "share", *AREA_COLUMNS, "model")
-# Found near the start of each file if we wrote it.
-MARKS = {AREAS: ",".join(HEADER).encode(), REPORT: b'content="gigactf"', FAILURES: b"gigactf-failures"}
+AREAS, REPORT, PAGES, FAILURES = FILES = ("areas.csv", "report.html", "report-pages", "failures.json")
+HEADER = ("image", "id", "class", "pixels", "share", *AREA_COLUMNS, "model", "partial")
+TABLE = table_kind(HEADER, HEADER[:-1])  # version 0.1.0 wrote no last column
+PAGE = ownership.Kind(b'name="generator" content="gigactf"', sealed=True)
+FAILURE_LIST = ownership.Kind(b'"format": "gigactf-failures"')
 UNFAMILIAR = 0.1  # the share of an image from which it is flagged
+# These bound the size of a page, however large the cohort.
+CARDS = 200  # on a page
+EMBEDDED = 20  # pictures inside report.html, so that a small report can be sent as one file; the rest are linked
+LISTED = 100  # failures
 
-
-def check_ours(out: str) -> None:
-    for name, mark in MARKS.items():
-        path = storage.join(out, name)
-        with storage.trying(out, "use it"):
-            if storage.exists(path) and mark not in storage.read_range(path, 0, 256):
-                raise StoreError(f"{storage.public(path)}: gigactf did not write it; move it, or use another folder")
+Summaries = Mapping[str, dict[str, Any]]  # by stem
 
 
 def withdraw(out: str) -> None:
     """Remove the table and the report when a run starts, so that a killed one leaves none about old results."""
-    sweep(out, shards=False)
-    for name in (AREAS, REPORT):
-        storage.remove(storage.join(out, name))
+    _remove(out)
+    for folder in (out, storage.join(out, PAGES)):
+        sweep(folder, shards=False)
+    with suppress(OSError):
+        os.rmdir(storage.join(out, PAGES))
+
+
+def _remove(out: str) -> None:
+    """Refuses, and removes nothing, unless all are ours and unchanged."""
+    with storage.trying(out, "use it"):
+        pages = [storage.join(out, REPORT), *_later_pages(out)]
+    files = {storage.join(out, AREAS): TABLE} | dict.fromkeys(pages, PAGE)
+    for path, kind in (files | {storage.join(out, FAILURES): FAILURE_LIST}).items():
+        ownership.check(path, kind)
+    for path in files:
+        ownership.remove(path)
+
+
+def _later_pages(out: str) -> list[str]:
+    names = storage.list_folder(storage.join(out, PAGES))
+    return [storage.join(out, PAGES, name) for name in names if re.fullmatch(r"\d+\.html", name)]
+
+
+def failures_in(out: str) -> dict[str, str]:
+    """By stem, why the last run of an image failed."""
+    return (read_json(storage.join(out, FAILURES)) or {}).get("failures", {})
 
 
 def summaries_in(out: str) -> dict[str, dict[str, Any]]:
@@ -45,31 +74,55 @@ def summaries_in(out: str) -> dict[str, dict[str, Any]]:
 
 
 def write(out: str, errors: dict[str, str | None]) -> None:
-    """`errors` says, by stem, how each image of this run failed. Failures of other runs stay listed."""
-    failures = (read_json(storage.join(out, FAILURES)) or {}).get("failures", {}) | errors
-    failures = {stem: message for stem, message in sorted(failures.items()) if message}
+    """`errors` says, by stem, how each image of this run failed. Failures of other runs stay listed.
+
+    What an image that has failed left from an earlier run is not reported: it may be of another file or model.
+    """
+    _remove(out)  # another part may have written them since, and a user may have edited those
+    failures = {stem: message for stem, message in sorted((failures_in(out) | errors).items()) if message}
     if failures:
         write_json(storage.join(out, FAILURES), {"format": "gigactf-failures", "failures": failures})
     else:
         storage.remove(storage.join(out, FAILURES))
-    summaries = summaries_in(out)
-    rows = (
-        (stem, row["id"], row["class"], row["pixels"], row["share"], *area_cells(row["area_m2"]), model_name(summary))
-        for stem, summary in summaries.items()
+    summaries = {stem: summary for stem, summary in summaries_in(out).items() if stem not in failures}
+    write_csv(storage.join(out, AREAS), HEADER, (row for item in summaries.items() for row in _rows(*item)))
+    _write_pages(out, summaries, failures)
+
+
+def _rows(stem: str, summary: dict[str, Any]) -> list[tuple[Any, ...]]:
+    made = model_name(summary), partial_in_words(summary)
+    return [
+        (stem, row["id"], row["class"], row["pixels"], row["share"], *area_cells(row["area_m2"]), *made)
         for row in summary["areas"]
-    )
-    write_csv(storage.join(out, AREAS), HEADER, rows)
+    ]
+
+
+def _write_pages(out: str, summaries: Summaries, failures: dict[str, str]) -> None:
     doubtful_first = sorted(summaries, key=lambda stem: summaries[stem]["mean_confidence"] or 0)
-    page = render(
-        "report.html",
-        cards=storage.for_each(
-            lambda s: card(storage.join(out, s), summaries[s]), doubtful_first, storage.is_remote(out)
-        ),
-        failures=failures,
-        seconds=sum(summary["task_seconds"] for summary in summaries.values()),
-        models=sorted({model_name(summary) for summary in summaries.values()}),
-    )
-    storage.write_bytes(storage.join(out, REPORT), page.encode(errors="replace"))
+    paths = [storage.join(out, stem) for stem in doubtful_first[:EMBEDDED]]
+    embedded = dict(zip(doubtful_first, storage.for_each(_embedded, paths, storage.is_remote(out)), strict=False))
+    names = [REPORT, *(f"{PAGES}/{number + 1}.html" for number in range(1, ceil_div(len(summaries), CARDS)))]
+    cohort = {
+        "seal": ownership.SEAL,
+        "pages": names,
+        "images": len(summaries),
+        "failed": len(failures),
+        "partial": sum(partial_in_words(summary) is not None for summary in summaries.values()),
+        "flagged": sum(summary["unfamiliar_share"] >= UNFAMILIAR for summary in summaries.values()),
+        "seconds": sum(summary["task_seconds"] for summary in summaries.values()),
+        "models": sorted({model_name(summary) for summary in summaries.values()}),
+    }
+    # The first page comes last, so that its links lead somewhere.
+    for number, name in reversed(list(enumerate(names))):
+        root = "../" if number else ""
+        cards = [
+            _card(stem, summaries[stem], embedded.get(stem, f"{root}{quote(os.fsencode(stem))}/{OVERLAY}"))
+            for stem in doubtful_first[number * CARDS : (number + 1) * CARDS]
+        ]
+        listed = list(islice(failures.items(), 0 if number else LISTED))
+        page = render("report.html", cards=cards, failures=listed, number=number, root=root, **cohort)
+        with ownership.writing(storage.join(out, name), PAGE) as scratch, open(scratch, "wb") as file:
+            file.write(page.encode(errors="replace"))
 
 
 def model_name(summary: dict[str, Any]) -> str:
@@ -79,12 +132,30 @@ def model_name(summary: dict[str, Any]) -> str:
 
 def card(path: str, summary: dict[str, Any]) -> str:
     """One result, as HTML."""
-    overlay = storage.join(path, OVERLAY)
-    picture = base64.b64encode(storage.read_bytes(overlay)).decode() if storage.exists(overlay) else None
-    flagged = summary["unfamiliar_share"] >= UNFAMILIAR
+    return _card(storage.name_of(path), summary, _embedded(path))
+
+
+def _card(stem: str, summary: dict[str, Any], picture: str | None) -> str:
+    # A linked picture that has its room before it loads is fetched only when it is scrolled to.
+    zoom = overlay.SIDE / max(summary["width"], summary["height"])
     return render(
-        "card.html", stem=storage.name_of(path), s=summary, picture=picture, model=model_name(summary), flagged=flagged
+        "card.html",
+        stem=stem,
+        s=summary,
+        picture=picture,
+        size=[max(round(side * zoom), 1) for side in (2 * summary["width"], summary["height"])],
+        model=model_name(summary),
+        flagged=summary["unfamiliar_share"] >= UNFAMILIAR,
+        partial=partial_in_words(summary),
     )
+
+
+def _embedded(path: str) -> str | None:
+    """The picture of a result, as a data URL."""
+    file = storage.join(path, OVERLAY)
+    if not storage.exists(file):
+        return None
+    return f"data:image/jpeg;base64,{base64.b64encode(storage.read_bytes(file)).decode()}"
 
 
 def format_area(square_metres: float | None) -> str:

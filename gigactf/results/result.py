@@ -12,7 +12,7 @@ from gigactf import storage
 from gigactf.classes import LabelClass, classes_from_json, id_type, nodata_id
 from gigactf.errors import StoreError
 from gigactf.grid import Window
-from gigactf.results.folder import RUN, SUMMARY, plane_path, read_summary
+from gigactf.results.folder import RUN, SUMMARY, partial_in_words, plane_path, read_summary
 from gigactf.shards import ShardedArray
 from gigactf.sources import Georeference, Source, open_image
 
@@ -118,6 +118,11 @@ class Result(Labelling):
 
     def areas(self) -> list[dict[str, Any]]:
         return [dict(row) for row in self.summary["areas"]]
+
+    def caveats(self) -> list[str]:
+        """What to tell whoever takes figures or shapes from it."""
+        partial = partial_in_words(self.summary)
+        return [f"{storage.public(self.path)} is a partial result: {partial}."] if partial else []
 
     def open_image(self) -> Source:
         """The image that was labelled, from where it was then."""

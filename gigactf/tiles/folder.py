@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
-from gigactf import storage
-from gigactf.results.folder import ResultFolder, plane_path, read_summary
+from gigactf import ownership, storage
+from gigactf.results.folder import TABLE, ResultFolder, plane_path, read_summary
+from gigactf.results.tables import table_kind
 from gigactf.shards import ShardedArray
 from gigactf.tiles.within import Within
 
 BESIDE = "-tiles"
+HEADER = ("row", "column", "x", "y", "width", "height", "id", "class", "score")  # of its table
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class TileFolder(ResultFolder):
 
         planes["thumbnails"] = deep("thumbnails", "uint8", self.thumbnail, self.thumbnail, 3)
         return planes | ({"features": deep("features", "float32", self.columns)} if self.columns else {})
+
+    def claim(self, image: str, image_fingerprint: str) -> None:
+        ownership.check(storage.join(self.path, TABLE), table_kind(HEADER))
+        super().claim(image, image_fingerprint)
 
 
 def free_path(path: str, within: Within | None) -> str:

@@ -25,13 +25,12 @@ from gigactf.results.folder import FILES, FORMAT_VERSION, TABLE
 from gigactf.results.tables import write_csv
 from gigactf.shards import Place
 from gigactf.sources import Source
-from gigactf.tiles.folder import TileFolder, free_path
+from gigactf.tiles.folder import HEADER, TileFolder, free_path
 from gigactf.tiles.grid import Grid
 from gigactf.tiles.model import Tiler
 from gigactf.tiles.reading import is_mostly_valid, read_tile, scale_of
 from gigactf.tiles.within import Within
 
-HEADER = ("row", "column", "x", "y", "width", "height", "id", "class", "score")
 CHUNK = 8  # cells a side; their features take about 4 MB
 BYTES_A_PIXEL = 100  # of a tile, while its parts are found
 ROW_BYTES = 60
@@ -92,7 +91,7 @@ class TileWork(ImageWork):
         decoded = min(CACHE_BYTES, Window.of(self.image.shape).area * len(self.image.info.bands))
         return {
             "tasks": tasks + 1,
-            "files": (tasks + 1) * len(self.folder.planes) + len(FILES) + 1,
+            "files": (tasks + 1) * len(self.folder.planes) + len(FILES) + 2,
             "memory_bytes": decoded + BYTES_A_PIXEL * self.grid.tile**2 + 3 * CHUNK**2 * cell_bytes,
             "disk_bytes": cells * (ROW_BYTES + cell_bytes),
         }

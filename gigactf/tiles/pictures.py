@@ -6,8 +6,8 @@ import os
 
 from PIL import Image, PngImagePlugin
 
-from gigactf import storage
-from gigactf.errors import GigactfError, StoreError
+from gigactf import ownership, storage
+from gigactf.errors import GigactfError
 from gigactf.grid import Window
 from gigactf.parts import found_parts
 from gigactf.pipeline.labelling import Region, region_of
@@ -17,6 +17,7 @@ from gigactf.tiles.reading import read_tile, scale_of
 
 LARGEST = 768  # pixels a side; the strokes of more could not be told apart
 MARK = b"Software\0gigactf"
+PICTURE = ownership.Kind(MARK)
 
 
 def parts_in(model: Tiler, image: Source, region: Region | None) -> Image.Image:
@@ -33,9 +34,8 @@ def save_picture(picture: Image.Image, path: str) -> None:
     name = storage.public(path)
     if os.path.splitext(path)[1].lower() != ".png":
         raise GigactfError(f"{name}: pictures are written as PNG; end the name in .png")
-    if storage.exists(path) and (storage.is_folder(path) or MARK not in storage.read_range(path, 0, 128)):
-        raise StoreError(f"{name}: it exists and gigactf did not draw it; choose another name")
+    ownership.check(path, PICTURE, "choose another name")
     text = PngImagePlugin.PngInfo()
     text.add(b"tEXt", MARK)
-    with storage.replacing(path) as scratch:
+    with ownership.writing(path, PICTURE) as scratch:
         picture.save(scratch, "PNG", pnginfo=text)

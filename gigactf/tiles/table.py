@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gigactf import storage
+from gigactf import ownership, storage
 from gigactf.archive import digest
 from gigactf.errors import GigactfError, ImageError, StoreError
 from gigactf.grid import ceil_div
@@ -19,7 +19,7 @@ from gigactf.parts.batches import BATCH, batches
 from gigactf.pipeline.executor import Executor, Job, raise_errors
 from gigactf.pipeline.locks import exclusive
 from gigactf.results.folder import RUN, TABLE, plane_path
-from gigactf.results.tables import write_csv
+from gigactf.results.tables import table_kind, write_csv
 from gigactf.shards import ShardedArray, read_json, sweep
 from gigactf.sources import open_image
 from gigactf.sources.paths import is_plain_folder
@@ -72,7 +72,7 @@ class TableWork(NamedTuple):
         tasks, row = ceil_div(len(self.paths), BATCH), 4 * self.features.shape[1] if self.features else 0
         return {
             "tasks": tasks,
-            "files": 1 + (tasks + 1 if self.features else 0),
+            "files": 2 + (tasks + 1 if self.features else 0),
             "memory_bytes": BYTES_A_PIXEL * self.tile**2 + 3 * BATCH * row,
             "disk_bytes": len(self.paths) * (ROW_BYTES + row),
         }
@@ -82,7 +82,7 @@ class TableWork(NamedTuple):
         with exclusive(self.out):
             self._check_ours()
             # A table is never left beside the features of another run.
-            storage.remove(storage.join(self.out, TABLE))
+            ownership.remove(storage.join(self.out, TABLE))
             sweep(plane_path(self.out, "features"), shards=True)
             storage.remove(storage.join(plane_path(self.out, "features"), "zarr.json"))
             if self.features:
@@ -94,19 +94,10 @@ class TableWork(NamedTuple):
         return verdicts
 
     def _check_ours(self) -> None:
-        table, features, entries = (
-            storage.join(self.out, TABLE),
-            plane_path(self.out, "features"),
-            storage.list_folder(self.out),
-        )
-        header = ",".join(HEADER).encode()
-        if RUN in entries:
+        if RUN in storage.list_folder(self.out):
             raise StoreError(f"{storage.public(self.out)}: it holds the result of an image; use another folder")
-        if TABLE in entries and (storage.is_folder(table) or storage.read_range(table, 0, len(header)) != header):
-            raise StoreError(f"{storage.public(table)}: gigactf did not write it; move it, or use another folder")
-        meta = read_json(storage.join(features, "zarr.json")) or {}
-        if storage.list_folder(features) and "stamp" not in meta.get("attributes", {}):
-            raise StoreError(f"{storage.public(features)}: gigactf did not write it; move it, or use another folder")
+        ownership.check(storage.join(self.out, TABLE), table_kind(HEADER))
+        ownership.check(plane_path(self.out, "features"), ownership.ARRAY)
 
 
 def _label(

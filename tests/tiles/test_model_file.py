@@ -1,4 +1,5 @@
 import dataclasses
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -53,5 +54,13 @@ def test_pictures_replace_only_pictures_of_parts(tiler_path, tmp_path):
             sizes.append(drawn.size)
             assert np.ptp(np.asarray(drawn), axis=2).any()
     assert len(set(sizes)) == 3
-    assert "did not draw it" in refusal("tiles", "parts", tiler_path, image, "-o", image)
+    assert "did not write it" in refusal("tiles", "parts", tiler_path, image, "-o", image)
     assert "written as PNG" in refusal("tiles", "parts", tiler_path, "-o", tmp_path / "a.pdf")
+
+
+def test_training_says_that_it_replaces_a_model_and_keeps_it(tiler, tiler_path, class_folders, tmp_path, monkeypatch):
+    path, command = tmp_path / "a.model", ("tiles", "train", class_folders, "-o", tmp_path / "a.model")
+    monkeypatch.setattr(gigactf, "train_tiles", lambda *_, **__: replace(tiler, tile=32), raising=False)
+    tiler.save(path)
+    assert "the one before is kept as a.model.previous" in run(*command).stdout
+    assert (tmp_path / "a.model.previous").read_bytes() == tiler_path.read_bytes() != path.read_bytes()

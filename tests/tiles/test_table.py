@@ -54,3 +54,15 @@ def test_files_of_others_are_not_replaced(tiler_path, class_folders, tmp_path, n
 
 def test_options_for_large_images_are_refused(tiler_path, class_folders, tmp_path):
     assert "--stride does not" in refusal("tiles", "label", tiler_path, class_folders, "-o", tmp_path, "--stride", 8)
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_an_edited_table_is_kept(tiler_path, class_folders, tmp_path, cut):
+    first = min((class_folders / "rings").iterdir())
+    command = "tiles", "label", tiler_path, first, "-o", tmp_path, "--cut" if cut else "--whole"
+    run(*command)
+    run(*command)
+    (table,) = tmp_path.rglob("tiles.csv")
+    table.write_bytes(edited := table.read_bytes().replace(b"\r\n", b",checked\r\n"))
+    assert "tiles.csv: it was edited" in refusal(*command)
+    assert table.read_bytes() == edited

@@ -1,0 +1,68 @@
+"""What the terminal says became of a run."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from gigactf.cli import printing
+
+
+def labelled(done: Sequence[Any], out: str) -> None:
+    """A line for each `Outcome` of a cohort, and what to know before using its table. Exits with 1 if any failed."""
+    from gigactf import storage
+    from gigactf.results.folder import partial_in_words
+    from gigactf.results.report import REPORT, UNFAMILIAR
+
+    for outcome in done:
+        if summary := outcome.summary:
+            line = f"{summary['width']} x {summary['height']} px in {summary['seconds']:.2f} s"
+            if summary.get("efficiency"):
+                line += f", T={summary['depth']}, efficiency {summary['efficiency']}x"
+            if partial := partial_in_words(summary):
+                line += f"; partial: {partial}"
+            click.echo(f"{storage.name_of(outcome.path)}: {line}")
+            if (share := summary["unfamiliar_share"]) >= UNFAMILIAR:
+                printing.notes([f"{share:.0%} of {outcome.image} is unlike anything in training; check it."])
+    if any(outcome.summary for outcome in done):
+        printing.notes(_about_table(storage.locate(out)))
+        click.echo(f"Report: {storage.public(storage.join(out.rstrip('/'), REPORT))}")
+    fail([outcome.error for outcome in done if outcome.error])
+
+
+def replaced_model(path: str, kept: str | None) -> None:
+    """`kept` is what the model's `save` returned."""
+    from gigactf import storage
+
+    if kept:
+        click.echo(f"Replaced the model in {storage.public(path)}; the one before is kept as {storage.name_of(kept)}.")
+
+
+def fail(errors: Sequence[Exception]) -> None:
+    """A line for each error, and then exit with 1 if there is any."""
+    for error in errors:
+        click.echo(f"Error: {' '.join(str(error).splitlines())}", err=True)
+    if errors:
+        raise click.exceptions.Exit(1)
+
+
+def _about_table(out: str) -> Iterator[str]:
+    """The table also covers what earlier runs left in the folder."""
+    from gigactf import storage
+    from gigactf.annotations.text import listing
+    from gigactf.results.folder import SUMMARY
+    from gigactf.results.report import AREAS, failures_in
+    from gigactf.results.tables import read_csv
+
+    try:
+        images = {row["image"]: row for row in read_csv(storage.join(out, AREAS))}.values()
+    except OSError:  # another part has started since, and will report
+        return
+    if len(models := Counter(row["model"] for row in images)) > 1:
+        counts = listing((f"{model} ({count:,})" for model, count in models.most_common()), 5)
+        yield f"{AREAS} mixes the results of {len(models)} models: {counts}. Its column 'model' tells them apart."
+    if 0 < (partial := sum(bool(row["partial"]) for row in images)) < len(images):
+        yield f"{AREAS} mixes whole results with partial ones ({partial:,}). Its column 'partial' tells them apart."
+    if stale := [stem for stem in failures_in(out) if storage.exists(storage.join(out, stem, SUMMARY))]:
+        yield f"{AREAS} leaves out the earlier results of images that have since failed: {listing(stale, 5)}."
