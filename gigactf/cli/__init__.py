@@ -1,46 +1,32 @@
-"""The `gigactf` command. Each subcommand's file imports the heavy modules only when it runs."""
+"""The `gigactf` command. It imports next to nothing until it can handle Ctrl-C."""
 
 import gc
 import sys
-from importlib import import_module
 from typing import Any
 
-import click
-
-from gigactf.errors import GigactfError
-from gigactf.version import __version__
-
-COMMANDS = ("demo", "info", "train", "label", "index", "evaluate", "export", "measure", "view", "tiles")
-
-
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(f"gigactf.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except GigactfError as error:
-            raise click.ClickException(" ".join(str(error).splitlines())) from None
-        except MemoryError:
-            raise click.ClickException("out of memory; try again with fewer --workers") from None
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(__version__)
-def cli() -> None:
-    """Label gigapixel slides and satellite mosaics, coarse to fine, with no GPU."""
+from gigactf.cli.interrupts import Interrupts
 
 
 def main() -> None:
+    Interrupts().run(_run)
+
+
+def _run() -> None:
     # Collections during the imports, and at exit, would take a third of a short run.
     gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    from gigactf.cli.commands import cli
+
     try:
         cli(prog_name="gigactf")
     finally:
         gc.freeze()
+
+
+def __getattr__(name: str) -> Any:
+    if name != "cli":
+        raise AttributeError(f"module 'gigactf.cli' has no attribute {name!r}")
+    from gigactf.cli.commands import cli
+
+    return cli
