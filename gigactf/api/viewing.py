@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import threading
-import webbrowser
 from typing import Any
 
 from gigactf.results.result import Result
@@ -23,12 +21,13 @@ def view(
     `out` is a folder of results, one OUT/STEM, or a `Result`. Results of the same image in `more` become layers of its
     view. `image` says where the image is now: a file, an array, or a folder whose files are named as the results are.
     `port` 0 takes any free port. With `browser`, the page opens in the default browser.
+    `url` holds a token without which nothing is served.
     """
     images, failures = gather([folder.path if isinstance(folder, Result) else folder for folder in (out, *more)])
     given = assign(image, images) if image is not None and images else {}
     if len(given) == 1:  # refuse a wrong file now; those of a cohort are checked as they are looked at
         given = {n: given_image(found, images[n][0]) for n, found in given.items()}
     viewer = Viewer(Routes([Scene(layers, given.get(n)) for n, layers in enumerate(images)], failures), port)
-    if browser:  # some browsers return only when they are closed
-        threading.Thread(target=webbrowser.open, args=(viewer.url,), daemon=True).start()
+    if browser:
+        viewer.open_in_browser()
     return viewer

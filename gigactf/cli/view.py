@@ -15,7 +15,7 @@ def view(folders: tuple[str, ...], no_browser: bool, **settings: Any) -> None:
     """Look at results over their images, in a browser.
 
     OUT is a folder of results, or one OUT/STEM. Results of the same image in further folders become layers of its
-    view. Only this machine can reach the page, and it needs no network.
+    view. Only this machine can reach the page, and only at the printed address. It needs no network.
     """
     import gigactf
 

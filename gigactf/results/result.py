@@ -94,9 +94,12 @@ class Result(Labelling):
         self.summary = summary
         self.classes = classes_from_json(summary["classes"], summary["colours"])
         self.label_scale, self.fingerprint = summary["label_scale"], summary["fingerprint"]
+        self.labels_per_leaf: int = summary.get("labels_per_leaf", 1)  # along its side
         self.image_shape: tuple[int, int] = summary["height"], summary["width"]
         self.pixel_size: float | None = summary["pixel_size"]
         self.origin: tuple[int, int] = tuple(summary["origin"])
+        # What QuPath shows of a slide. Where its size was not recorded, it reaches the far corner.
+        self.scanned = Window(*summary.get("scanned") or (*self.origin, *self.image_shape))
         geo = summary["georeference"]
         self.geo = geo and Georeference(
             geo["crs"], geo["transform"] and tuple(geo["transform"]), tuple(map(tuple, geo["gcps"]))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gigactf import storage
 from gigactf.errors import GigactfError, StoreError
 from gigactf.results.folder import RUN, SUMMARY
-from gigactf.results.report import FAILURES, FILES
+from gigactf.results.report import FILES, failures_in
 from gigactf.results.result import Result
 from gigactf.shards import read_json
 
@@ -68,7 +68,7 @@ def _look_in(folder: str) -> dict[str, Layer | Failure]:
                 found[path] = _open(path)
             except GigactfError as error:
                 found[path] = Failure(stem, str(error))
-    for stem, message in (read_json(storage.join(folder, FAILURES)) or {}).get("failures", {}).items():
+    for stem, message in failures_in(folder).items():
         path = storage.join(folder, stem)
         # An older result may stand beside the failure of the last run.
         found[f"{path} failed" if isinstance(found.get(path), Layer) else path] = Failure(stem, message)

@@ -6,7 +6,7 @@ import json
 import re
 import zlib
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from xstatic.pkg import leaflet
 
 from gigactf.viewer.catalogue import Failure
 from gigactf.viewer.geometry import Tile
-from gigactf.viewer.planes import sample
+from gigactf.viewer.planes import Sampler
 from gigactf.viewer.scene import Scene
 
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -46,7 +46,7 @@ class Routes:
         self._fixed["/images"] = _json(
             {"images": [scene.entry() for scene in scenes], "failures": [failure._asdict() for failure in failures]}
         )
-        self._tile = lru_cache(CACHED_TILES)(_tile)
+        self._tile = lru_cache(CACHED_TILES)(partial(_tile, Sampler()))
 
     def get(self, path: str) -> Reply | None:
         match = SCENE.fullmatch(path) or TILE.fullmatch(path)
@@ -58,7 +58,7 @@ class Routes:
         return self._tile(scene, match[2] and int(match[2]), Tile(*map(int, match.groups()[2:])))
 
 
-def _tile(scene: Scene, layer: int | None, tile: Tile) -> Reply | None:
+def _tile(sampler: Sampler, scene: Scene, layer: int | None, tile: Tile) -> Reply | None:
     if tile.zoom not in ZOOMS or not tile.inside(scene.shape).area:
         return None
     if layer is None:
@@ -66,7 +66,8 @@ def _tile(scene: Scene, layer: int | None, tile: Tile) -> Reply | None:
         return Reply(*picture.tile(tile)) if picture and tile.zoom <= 0 else None
     if layer >= len(scene.layers):
         return None
-    return Reply(zlib.compress(sample(scene.layers[layer].result, tile).data, 1), "application/octet-stream", True)
+    planes = sampler.sample(scene.layers[layer].result, tile)
+    return Reply(zlib.compress(planes.data, 1), "application/octet-stream", True)
 
 
 def _json(value: dict[str, Any]) -> Reply:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gigactf.errors import GigactfError
+from gigactf.results.folder import partial_in_words
 from gigactf.results.report import UNFAMILIAR, format_area, model_name
 from gigactf.results.result import Result
 from gigactf.viewer.catalogue import Layer
@@ -48,6 +49,7 @@ class Scene:
             "name": self.layers[0].stem,
             "confidence": summary["mean_confidence"],
             "flagged": summary["unfamiliar_share"] >= UNFAMILIAR,
+            "partial": partial_in_words(summary) is not None,
         }
 
     def details(self) -> dict[str, Any]:
@@ -84,7 +86,8 @@ def _describe(layer: Layer, name: str) -> dict[str, Any]:
     return {
         "name": name,
         "model": model_name(summary),
-        "labelScale": result.label_scale,
+        "partial": partial_in_words(summary),
+        "leafSide": result.label_scale * result.labels_per_leaf,
         "fullDepth": summary.get("full_depth"),
         "top": summary["model"].get("top"),
         "tile": summary.get("tile"),

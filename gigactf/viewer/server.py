@@ -1,18 +1,23 @@
-"""HTTP on loopback, for this machine's browser alone."""
+"""HTTP on loopback, for the browser of the user who started it alone."""
 
 from __future__ import annotations
 
 import html
 import os
 import re
+import secrets
 import socket
 import socketserver
+import tempfile
 import threading
+import webbrowser
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any, Self
 
+from gigactf import storage
 from gigactf.errors import GigactfError
 from gigactf.viewer.routes import Reply, Routes
 
@@ -32,7 +37,11 @@ AT_ONCE = 4  # requests at work, which bounds memory
 
 
 class Viewer:
-    """A running viewer, at `url`. It ends with `close()`, with a `with` block, or with the process."""
+    """A running viewer, at `url`. It ends with `close()`, with a `with` block, or with the process.
+
+    Every address starts with a token that is new for each run. A cookie would not do, since browsers send it to
+    every port of this machine, and so to the servers of other accounts.
+    """
 
     def __init__(self, routes: Routes, port: int) -> None:
         try:
@@ -40,9 +49,19 @@ class Viewer:
         except (OSError, OverflowError) as error:
             cause = getattr(error, "strerror", None) or error
             raise GigactfError(f"port {port}: cannot use it ({cause}); choose another, or leave out --port") from None
-        self.url = f"http://{ADDRESS}:{self._server.server_address[1]}/"
+        self.url = f"http://{ADDRESS}:{self._server.server_address[1]}/{self._server.token}/"
+        self._private: tempfile.TemporaryDirectory[str] | None = None
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True)
         self._thread.start()
+
+    def open_in_browser(self) -> None:
+        """Through a file that only this user can read, since anyone can list the browser's command line."""
+        self._private = self._private or tempfile.TemporaryDirectory(prefix="gigactf-view-")
+        page, address = Path(self._private.name, "open.html"), html.escape(self.url)
+        forward = f'<meta http-equiv="refresh" content="0; url={address}"><a href="{address}">Open the viewer</a>'
+        storage.write_bytes(str(page), f"<!DOCTYPE html><title>gigactf</title>{forward}".encode())
+        # Some browsers return only when they are closed.
+        threading.Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()
 
     def wait(self) -> None:
         """Block until it is closed, or until Ctrl-C."""
@@ -53,6 +72,8 @@ class Viewer:
         self._server.closed.set()
         self._server.shutdown()
         self._server.server_close()
+        if self._private:
+            self._private.cleanup()
 
     def __enter__(self) -> Self:
         return self
@@ -73,6 +94,7 @@ class _Server(ThreadingHTTPServer):
 
     def __init__(self, routes: Routes, port: int) -> None:
         self.routes, self.turns, self.closed = routes, threading.Semaphore(AT_ONCE), threading.Event()
+        self.token = secrets.token_hex(24)
         super().__init__((ADDRESS, port), _Handler)
 
     def server_bind(self) -> None:
@@ -92,11 +114,14 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if not HOSTS.fullmatch(",".join(self.headers.get_all("Host", []))):
             return self._refuse(HTTPStatus.FORBIDDEN, f"Open this page as {ADDRESS} or localhost.")
+        token, slash, path = self.path.partition("?")[0].removeprefix("/").partition("/")
+        if not (slash and secrets.compare_digest(token.encode(), self.server.token.encode())):
+            return self._refuse(HTTPStatus.FORBIDDEN, "Open the whole address that 'gigactf view' printed.")
         try:
             with self.server.turns:
                 if self.server.closed.is_set() or self._abandoned():
                     raise ConnectionAbortedError
-                reply = self.server.routes.get(self.path.partition("?")[0])
+                reply = self.server.routes.get(f"/{path}")
         except GigactfError as error:
             return self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, str(error))
         return self._send(HTTPStatus.OK, reply) if reply else self._refuse(HTTPStatus.NOT_FOUND, "Not found.")

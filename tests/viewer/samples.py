@@ -49,8 +49,9 @@ def as_tile_result(result, path):
 
 
 def get(viewer, path, **headers):
-    with closing(http.client.HTTPConnection(urlsplit(viewer.url).netloc)) as connection:
-        connection.request("GET", path, headers=headers)
+    address = urlsplit(viewer.url)
+    with closing(http.client.HTTPConnection(address.netloc)) as connection:
+        connection.request("GET", address.path.rstrip("/") + path, headers=headers)
         reply = connection.getresponse()
         reply.body = reply.read()
     return reply

@@ -1,7 +1,12 @@
+import webbrowser
+from queue import Queue
+
 import numpy as np
 import pytest
 
+import gigactf
 from gigactf.grid import Window
+from tests.export.slides import slide_result
 from tests.scenes import COLOURS, paint, scene, write_slide
 from tests.viewer.browser import CHROMIUM, chromium, screen, settle
 from tests.viewer.samples import NAMES, as_tile_result, write_sparse_slide
@@ -153,3 +158,25 @@ def test_list_leads_to_unfamiliar_missing_and_failed_images(visit, cohort, tmp_p
     assert np.ptp(screen(page)[200:280, 280:360], 2).max() > 50  # its labels, alone
     page.get_by_role("button", name="broken").click()
     assert "a&amp;broken.tif" in page.inner_text("#note") and page.is_hidden("#controls")
+
+
+def test_a_partial_result_says_so(visit, coarse_model, result, tmp_path):
+    other = write_slide(tmp_path / "other.tif", scene((300, 400))[0])
+    look = coarse_model.label(other, region=(0, 0, 100, 50)).save(tmp_path / "out" / "other")
+    assert "Partial result: region 0,0,100,50" in visit(look).inner_text("#layers")
+    rows = visit(tmp_path / "out").locator("#images button").all_inner_texts()
+    assert sorted((row.split()[0], "partial" in row) for row in rows) == [("other", True), ("slide", False)]
+
+
+def test_stop_depth_is_told_in_leaves_not_labels(visit, tmp_path):
+    page = visit(slide_result(tmp_path / "fine", 300))
+    page.check("[value=depth]")
+    assert (page.inner_text("#ramp-low"), page.inner_text("#ramp-high")) == ("Early: 64 µm", "Leaf: 4 µm")
+
+
+def test_the_browser_is_led_to_the_page(browser, result, monkeypatch):
+    monkeypatch.setattr(webbrowser, "open", (opened := Queue()).put)
+    with gigactf.view(result) as viewer, browser.new_page() as page:
+        page.goto(opened.get(timeout=60))
+        settle(page)
+        assert page.url.startswith(viewer.url) and page.inner_text("#name") == "slide"

@@ -3,6 +3,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import webbrowser
+from pathlib import Path
+from queue import Queue
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -176,6 +179,29 @@ def test_only_its_own_addresses_and_host_names_are_served(serve, result):
     reply = get(viewer, "/", Host="localhost:9000")
     policy = reply.headers["Content-Security-Policy"]
     assert reply.status == 200 and "default-src 'none'" in policy and "unsafe" not in policy
+
+
+def test_nothing_is_served_without_this_runs_token(serve, result):
+    viewer, other = serve(result), serve(result)
+    address = urlsplit(viewer.url)
+    assert len(address.path) > 32 and address.path != urlsplit(other.url).path
+    for start in ("/", urlsplit(other.url).path, f"{address.path[:-2]}/"):
+        stranger = SimpleNamespace(url=f"http://{address.netloc}{start}")
+        for path in ("/", "/images", "/images/0", "/images/0/picture/0/0/0", "/images/0/layers/0/0/0/0"):
+            reply = get(stranger, path)
+            assert reply.status == 403 and address.path[1:-1].encode() not in reply.body
+    assert "Set-Cookie" not in get(viewer, "/").headers
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes")
+def test_the_token_is_not_on_the_browsers_command_line(result, monkeypatch):
+    monkeypatch.setattr(webbrowser, "open", (opened := Queue()).put)
+    with gigactf.view(result) as viewer:
+        argument = urlsplit(opened.get(timeout=60))
+        page = Path(argument.path)
+        assert argument.scheme == "file" and viewer.url in page.read_text()
+        assert not page.parent.stat().st_mode & 0o077
+    assert not page.parent.exists()
 
 
 def test_closing_ends_the_server(serve, result):

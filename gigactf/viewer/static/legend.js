@@ -9,7 +9,7 @@ function toggle(checked, change, ...children) {
 }
 
 function section(stage, overlay) {
-  const { name, model, tile, stride, classes, unfamiliar } = overlay.result;
+  const { name, model, tile, stride, classes, unfamiliar, partial } = overlay.result;
   const kind = tile ? `Tiles of ${count(tile)} px${stride === tile ? "" : `, every ${count(stride)}`}` : "Quad-tree";
   const made = element("section", { className: stage.map.hasLayer(overlay) ? "" : "off" });
   const showLayer = (on) => {
@@ -31,6 +31,7 @@ function section(stage, overlay) {
     rows.push(element("div", { className: "row" }, ...parts));
   }
   const about = element("span", { className: "quiet", title: `Model ${model}` }, kind);
+  if (partial) rows.unshift(element("p", { className: "partial" }, `Partial result: ${partial}`));
   made.append(element("h2", {}, title, about), ...rows);
   return made;
 }

@@ -50,9 +50,9 @@ export const Overlay = L.GridLayer.extend({
     return tile;
   },
 
-  // The side in image pixels of a node at this height, where 0 is one label.
+  // The side in image pixels of a node at this height, where 0 is a leaf.
   nodeSide(height) {
-    return this.result.labelScale * 2 ** height;
+    return this.result.leafSide * 2 ** height;
   },
 
   restyle({ mode, opacity, boxes }) {

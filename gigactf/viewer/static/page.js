@@ -71,10 +71,10 @@ async function start() {
   const failed = failures.map((failure) =>
     row((button) => showFailure(button, failure), named(failure.name), span("alarm", "failed")),
   );
-  const labelled = images.map(({ name, confidence, flagged }, n) =>
+  const labelled = images.map(({ name, confidence, flagged, partial }, n) =>
     row(
       (button) => showImage(button, n).catch(report), named(name), flagged && span("alarm", "unfamiliar"),
-      span("share", confidence === null ? "" : `${confidence.toFixed(0)}%`),
+      partial && span("partial", "partial"), span("share", confidence === null ? "" : `${confidence.toFixed(0)}%`),
     ),
   );
   const total = images.length + failures.length;
