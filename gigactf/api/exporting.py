@@ -23,6 +23,7 @@ def export_result(
     coordinates: str | None = None,
     confidence: bool = False,
     image_grid: bool = False,
+    canvas: bool = False,
     uncertain: int | None = None,
     size: str | float | None = None,
     overwrite: bool = False,
@@ -33,7 +34,7 @@ def export_result(
     as "100um2" and "10m". The `notes` of what is returned say if specks were dropped.
     """
     chosen = (classes,) if isinstance(classes, str | int) else tuple(classes)
-    request = Request(chosen, min_area, simplify, coordinates, confidence, image_grid, uncertain, size)
+    request = Request(chosen, min_area, simplify, coordinates, confidence, image_grid, canvas, uncertain, size)
     return write(_saved(result), storage.locate(path), request, overwrite)
 
 

@@ -25,8 +25,9 @@ from gigactf.cli import options
 )
 @click.option("--confidence", is_flag=True, help="A raster of the confidence in percent, instead of the labels.")
 @click.option("--image-grid", is_flag=True, help="A raster with a pixel for each pixel of the image.")
+@click.option("--canvas", is_flag=True, help="A raster of a slide's whole canvas.  [default: its scanned area]")
 @click.option("--uncertain", type=int, metavar="N", help="The N squares most worth annotating next, unclassified.")
-@click.option("--size", metavar="LENGTH", help="The side of those squares: 256px, 100um.  [default: up to 16 labels]")
+@click.option("--size", metavar="LENGTH", help="The side of those squares: 256px, 100um.  [default: up to 16 leaves]")
 @click.option("--overwrite", is_flag=True, help="Replace a file that is not an unedited export.")
 def export(result: str, output: str, **settings: Any) -> None:
     """Write a result for QuPath, QGIS and other tools.

@@ -14,7 +14,7 @@ from gigactf.cli import options, printing
 @click.option("--name-field", metavar="NAME", help="The attribute that names a region.  [default: its name or class]")
 @click.option("--min-area", metavar="AREA", help="Count no smaller object: 500px, 100um2, 0.5ha. Areas do not change.")
 @click.option("--each-object", is_flag=True, help="A row for each object, instead of each class.")
-@click.option("--overwrite", is_flag=True, help="Replace a file that is not an earlier table of this command.")
+@click.option("--overwrite", is_flag=True, help="Replace a file that is not an unedited table of this command.")
 def measure(result: str, regions: str | None, output: str, **settings: Any) -> None:
     """Measure class areas, and count objects.
 

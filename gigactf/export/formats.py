@@ -12,6 +12,7 @@ from gigactf.errors import GigactfError
 from gigactf.export.amounts import parse_area, parse_pixels
 from gigactf.export.grids import LabelGrid
 from gigactf.export.targets import FILE, FOLDER, check_target, sweep_beside
+from gigactf.grid import Window
 from gigactf.results.result import Result
 
 QUPATH_SHAPES = 5000  # more annotations make QuPath slow
@@ -34,6 +35,7 @@ class Request(NamedTuple):
     coordinates: str | None
     confidence: bool
     image_grid: bool
+    canvas: bool
     uncertain: int | None
     size: str | float | None
 
@@ -67,7 +69,7 @@ def _conflict(result: Result, kind: str, request: Request) -> str | None:
     given = {name for name, value in request._asdict().items() if value is not None and value is not False}
     shapes, squares = kind in VECTORS, request.uncertain is not None
     rules = (
-        (("confidence", "image_grid"), not shapes, "is for rasters; write a .tif, .ome.tif or .ome.zarr"),
+        (("confidence", "image_grid", "canvas"), not shapes, "is for rasters; write a .tif, .ome.tif or .ome.zarr"),
         (("simplify", "uncertain"), shapes, "is for shapes; write a .geojson or .gpkg"),
         (("coordinates",), kind == "GeoJSON", "is for GeoJSON; leave it out"),
         (("min_area", "simplify"), not squares, "does not go with --uncertain; leave one out"),
@@ -123,9 +125,8 @@ def _write_shapes(result: Result, path: str, kind: str, request: Request, classe
 
     qupath = kind == "GeoJSON" and (request.coordinates == "pixels" or result.geo is None)
     if request.uncertain:
-        side = uncertain.default_side(result.shape)
-        if request.size is not None:
-            side = round(min(parse_pixels(request.size, "--size", result) / result.label_scale, max(result.shape))) or 1
+        pixels = None if request.size is None else parse_pixels(request.size, "--size", result)
+        side = uncertain.square_side(result, pixels)
         grid, notes = _labels(result, request, classes)
         squares = uncertain.most_uncertain(result, grid, request.uncertain, side)
         if len(squares) < request.uncertain:
@@ -146,7 +147,14 @@ def _write_raster(result: Result, path: str, kind: str, request: Request, classe
     from gigactf.export.pyramid import Raster
 
     grid, notes = _labels(result, request, classes)
-    raster = Raster.of(result, grid, classes, request.confidence, request.image_grid)
+    whole = Window.of(result.image_shape)
+    frame = whole if request.canvas or result.geo else result.scanned
+    raster = Raster.of(result, grid, classes, request.confidence, request.image_grid, frame)
+    if frame != whole:
+        notes.append(
+            f"It covers the scanned area, as QuPath does: {frame.shape[1]} x {frame.shape[0]} px "
+            f"from x {frame.x0}, y {frame.y0}. --canvas covers the whole slide."
+        )
     if kind == "OME-Zarr":
         from gigactf.export.ome_zarr import write_ome_zarr
 

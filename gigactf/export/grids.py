@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
-from gigactf.grid import Window
+from gigactf.grid import Window, ceil_div
 from gigactf.results.areas import PixelAreas
 from gigactf.results.rasters import Read
 from gigactf.results.result import Result
 
 BAND = 1 << 22  # labels held at once
-BAND_STEP = 256  # rows; a multiple of the stored chunks' height, so that each is decoded once
+BAND_STEP = 256  # rows
+BLOCK = 512  # the least side of the labels that are decoded together
+KEPT = 1 << 26  # decoded labels that are remembered, or two rows of blocks if that is more
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class LabelGrid:
         scale, (height, width) = float(result.label_scale), result.image_shape
         extent = min(result.shape[0] * scale, height), min(result.shape[1] * scale, width)
         areas = PixelAreas.of(result.image_shape, result.pixel_size, result.geo)
-        return cls(result.read, result.shape, result.nodata, scale, extent, areas)
+        return cls(reader(result, "labels"), result.shape, result.nodata, scale, extent, areas)
 
     def only(self, ids: list[int]) -> LabelGrid:
         """With every other class as no-data."""
@@ -42,6 +44,13 @@ class LabelGrid:
             return table[labels]
 
         return replace(self, read=read)
+
+
+def reader(result: Result, plane: str) -> Read:
+    """Decodes each stored chunk once for a caller that goes from top to bottom, in windows of any size."""
+    height, width = (ceil_div(BLOCK, side) * side for side in result.plane(plane).chunk)
+    keep = max(KEPT // (height * width), 2 * ceil_div(result.shape[1], width))
+    return by_blocks(partial(result.read, plane=plane), result.shape, (height, width), keep)
 
 
 def band_rows(width: int) -> int:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,12 @@ from gigactf.annotations.text import refusal
 from gigactf.errors import GigactfError
 from gigactf.export.amounts import parse_area
 from gigactf.export.cover import outline_edges
-from gigactf.export.grids import LabelGrid, by_blocks
+from gigactf.export.grids import BLOCK, LabelGrid
 from gigactf.export.objects import Objects
 from gigactf.export.targets import check_target
 from gigactf.results.areas import area_rows
 from gigactf.results.result import Result
 from gigactf.results.tables import AREA_COLUMNS, area_cells, table_kind, write_csv
-
-BLOCK, KEPT_BLOCKS = 512, 256  # labels that neighbouring regions share
 
 FIRST = ("region", "region_number", "id", "class")
 SIZE = ("pixels", *AREA_COLUMNS)
@@ -75,7 +72,6 @@ def _regions(result: Result, path: str | None, name_field: str | None) -> Iterat
         raise refusal(path, "holds only points and lines, which have no area; outline the regions with polygons")
     if len(regions) < len(shapes):
         warnings.warn(f"{storage.public(path)}: points and lines have no area, and are left out.", stacklevel=4)
-    grid = replace(grid, read=by_blocks(grid.read, grid.shape, (BLOCK, BLOCK), KEPT_BLOCKS))
     left, top, _, _ = shapely.bounds([shape for _, shape in regions]).T
     for index in np.lexsort((left, top // (BLOCK * grid.scale))).tolist():
         name, shape = regions[index]

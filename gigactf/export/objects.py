@@ -15,6 +15,7 @@ from gigactf.grid import Window
 from gigactf.results.rasters import Read
 
 STRETCH = 16  # labels of a row that are given one ground area
+KEPT_RUNS = 1 << 23  # of pieces, at 8 bytes each; bands past these are numbered anew whenever they are read
 
 
 class Objects:
@@ -25,7 +26,7 @@ class Objects:
     """
 
     def __init__(self, grid: LabelGrid, edges: np.ndarray | None = None) -> None:
-        self.grid, window = grid, Window.of(grid.shape)
+        self.grid, window, whole = grid, Window.of(grid.shape), edges is None
         if edges is None:
             edges = box_edges(grid.extent[0] / grid.scale, grid.extent[1] / grid.scale)
         else:
@@ -36,7 +37,8 @@ class Objects:
         # A piece is the part of an object that is connected within one band.
         ids, sums, joins = [np.array([grid.nodata])], [np.zeros((4, 1))], []
         self._starts: dict[Window, int] = {}
-        count, above = 0, None
+        self._runs: dict[Window, np.ndarray] = {}
+        count, above, room = 0, None, KEPT_RUNS if whole else 0
         for band in self.bands:
             labels, shares, pieces, found = self._pieces(band)
             sums.append(_sums(pieces, shares, self._ground(band), len(found), band.y0, band.x0))
@@ -47,6 +49,9 @@ class Objects:
                 joins.append(np.unique([above[1][joined], top[joined]], axis=1))
             self._starts[band], above = count, (labels[-1], bottom)
             count += len(found)
+            if room > 0:
+                self._runs[band] = _run_lengths(pieces.reshape(-1))
+                room -= self._runs[band].shape[1]
 
         self._owners = np.arange(count + 1, dtype=np.int32)
         if joins:
@@ -62,16 +67,20 @@ class Objects:
         weight = self.grid.scale / np.where(self.pixels > 0, self.pixels, 1)
         return self._columns * weight, self._rows * weight
 
-    def numbers(self) -> Read:
-        """Reads the number of the object at each label of a whole grid; quickest from top to bottom."""
+    def paint(self, values: np.ndarray) -> Read:
+        """Reads, at each label of a whole grid, the entry of `values` for its object; quickest from top to bottom."""
 
         def read(band: Window) -> np.ndarray:
-            *_, pieces, found = self._pieces(band)
-            start = self._starts[band]
-            return np.insert(self._owners[start + 1 : start + 1 + len(found)], 0, 0)[pieces]
+            pieces, lengths = self._runs[band] if band in self._runs else _run_lengths(self._pieces(band)[2].ravel())
+            numbers = self._owners[np.where(pieces, pieces + self._starts[band], 0)]
+            return values[numbers].repeat(lengths).reshape(band.shape)
 
         shape = self.grid.shape
         return by_blocks(read, shape, (band_rows(shape[1]), shape[1]), keep=3)
+
+    def numbers(self) -> Read:
+        """Reads the number of the object at each label of a whole grid."""
+        return self.paint(np.arange(len(self.ids), dtype=np.int32))
 
     def borders(self) -> Any:
         """A sparse matrix of the length, in labels, of the border that each two objects of a whole grid share."""
@@ -82,7 +91,8 @@ class Objects:
             own = rows[-band.shape[0] :]
             for first, second in ((rows[:-1], rows[1:]), (own[:, :-1], own[:, 1:])):
                 differ = first != second
-                pairs = np.sort([first[differ], second[differ]], axis=0)
+                sides = first[differ], second[differ]
+                pairs = np.array([np.minimum(*sides), np.maximum(*sides)])
                 total += _graph(pairs[:, pairs[0] > 0], size)
         return total
 
@@ -104,6 +114,12 @@ class Objects:
 def _graph(pairs: np.ndarray, size: int) -> Any:
     first, second = pairs.astype(np.int32)
     return sparse.csr_array((np.ones(len(first), np.float32), (first, second)), (size, size))
+
+
+def _run_lengths(values: np.ndarray) -> np.ndarray:
+    """The value and the length of each run."""
+    ends = np.append(np.flatnonzero(values[1:] != values[:-1]), len(values) - 1)
+    return np.array([values[ends], np.diff(ends, prepend=-1)], np.int32)
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -9,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from gigactf.classes import LabelClass, id_type
-from gigactf.export.grids import LabelGrid
+from gigactf.export.grids import LabelGrid, reader
 from gigactf.grid import Window
 from gigactf.results.rasters import Read, halve_by_mode
 from gigactf.results.result import Result
@@ -29,18 +30,31 @@ class Raster:
     nodata: int
     zoom: float  # its pixels across one label
     shape: tuple[int, int]
+    corner: tuple[float, float]  # the row and column, in labels, at which it starts
 
     @classmethod
     def of(
-        cls, result: Result, grid: LabelGrid, classes: list[LabelClass], confidence: bool, image_grid: bool
+        cls,
+        result: Result,
+        grid: LabelGrid,
+        classes: list[LabelClass],
+        confidence: bool,
+        image_grid: bool,
+        frame: Window,
     ) -> Raster:
-        def percents(window: Window) -> np.ndarray:
-            return np.where(grid.read(window) == grid.nodata, NO_CONFIDENCE, result.read(window, "confidence"))
+        """`frame` is the part of the image that it covers."""
+        zoom, shape = (grid.scale, frame.shape) if image_grid else (1, grid.shape)
+        if not image_grid and frame != Window.of(result.image_shape):
+            shape = math.ceil(frame.shape[0] / grid.scale), math.ceil(frame.shape[1] / grid.scale)
+        corner = frame.y0 / grid.scale, frame.x0 / grid.scale
+        if not confidence:
+            return cls(result, grid.read, classes, id_type(result.classes), grid.nodata, zoom, shape, corner)
+        stored = reader(result, "confidence")
 
-        zoom, shape = (grid.scale, result.image_shape) if image_grid else (1, grid.shape)
-        if confidence:
-            return cls(result, percents, [], "uint8", NO_CONFIDENCE, zoom, shape)
-        return cls(result, grid.read, classes, id_type(result.classes), grid.nodata, zoom, shape)
+        def percents(window: Window) -> np.ndarray:
+            return np.where(grid.read(window) == grid.nodata, NO_CONFIDENCE, stored(window))
+
+        return cls(result, percents, [], "uint8", NO_CONFIDENCE, zoom, shape, corner)
 
     @property
     def scale(self) -> float:
@@ -94,8 +108,8 @@ class Raster:
     def _under(self, band: Window, zoom: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The values under a band, and the row and column in them of each pixel's centre."""
         height, width = self.result.shape
-        rows = np.minimum(((np.arange(band.y0, band.y1) + 0.5) / zoom).astype(int), height)
-        columns = np.minimum(((np.arange(band.x1) + 0.5) / zoom).astype(int), width)
+        rows = np.minimum((self.corner[0] + (np.arange(band.y0, band.y1) + 0.5) / zoom).astype(int), height)
+        columns = np.minimum((self.corner[1] + (np.arange(band.x1) + 0.5) / zoom).astype(int), width)
         # At a fractional scale the labels may end just short of the image.
         wanted = Window(int(rows[0]), 0, int(rows[-1]) + 1, width + 1)
         values, stored = np.full(wanted.shape, self.nodata, self.dtype), wanted.clip(Window(0, 0, height, width))

@@ -58,7 +58,6 @@ def _merge(result: Result, objects: Objects, borders: Any, least: Area) -> Sieve
         ways = borders.astype(float).power(-1)
         heirs = dijkstra(ways, False, np.flatnonzero(kept), return_predecessors=True, min_only=True)[2]
         ids[heirs >= 0] = objects.ids[heirs[heirs >= 0]]
-    numbers = objects.numbers()
     changed = objects.pixels[ids != objects.ids].sum() / (objects.pixels.sum() or 1)
-    grid = replace(objects.grid, read=lambda window: ids[numbers(window)])
+    grid = replace(objects.grid, read=objects.paint(ids))
     return Sieved(grid, least, int(np.sum(ids != objects.ids)), float(changed))

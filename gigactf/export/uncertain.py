@@ -4,15 +4,20 @@ import math
 
 import numpy as np
 
-from gigactf.export.grids import LabelGrid, band_rows
-from gigactf.grid import Window, ceil_div
+from gigactf.export.grids import LabelGrid, bands, reader
+from gigactf.grid import Window
 from gigactf.results.result import Result
 
-SIDE = 16  # labels: enough to see what is there, and quick to outline
+SIDE = 16  # leaves: enough to see what is there, and quick to outline
 
 
-def default_side(shape: tuple[int, int]) -> int:
-    return min(SIDE, max(min(shape) // 8, 1))
+def square_side(result: Result, pixels: float | None) -> int:
+    """In labels, for a wanted side in image pixels. No square is smaller than a leaf, which has one confidence."""
+    if pixels is None:
+        wanted = min(SIDE * result.labels_per_leaf, min(result.shape) // 8)
+    else:
+        wanted = round(min(pixels / result.label_scale, max(result.shape)))
+    return max(wanted, result.labels_per_leaf)
 
 
 def most_uncertain(result: Result, grid: LabelGrid, count: int, side: int) -> list[tuple[Window, float]]:
@@ -50,10 +55,11 @@ def _around(place: tuple[int, int], distance: int) -> tuple[slice, slice]:
 def _doubt(result: Result, grid: LabelGrid, side: int) -> np.ndarray:
     """For each square: the sum over its labels of 100 less their confidence, and their number."""
     sums = np.zeros((2, *Window.of(grid.shape).reduced(side).shape), np.float32)
-    for band in Window.of(grid.shape).split(ceil_div(band_rows(grid.shape[1]), side) * side, grid.shape[1]):
-        valid = grid.read(band) != grid.nodata
-        rows, columns = (np.arange(0, length, side) for length in band.shape)
-        for total, values in zip(sums, ((100 - result.read(band, "confidence")) * valid, valid), strict=True):
-            across = np.add.reduceat(values, columns, axis=1, dtype=np.int64)
-            total[band.reduced(side).slices] = np.add.reduceat(across, rows)
+    confidence = reader(result, "confidence")
+    for band in bands(Window.of(grid.shape)):
+        valid, squares = grid.read(band) != grid.nodata, band.reduced(side)
+        rows = np.maximum(np.arange(squares.y0, squares.y1) * side - band.y0, 0)  # the first may start above the band
+        for total, values in zip(sums, ((100 - confidence(band)) * valid, valid), strict=True):
+            across = np.add.reduceat(values, np.arange(0, band.x1, side), axis=1, dtype=np.int32)
+            total[squares.slices] += np.add.reduceat(across, rows, dtype=np.int64)
     return sums

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from gigactf.export.features import Layer
 from gigactf.export.targets import FILE
 
 GZIP_FLAGS, GZIP_COMMENT = 3, b"\x10"  # the place of a byte of the header, and its value
+PROBE = 1 << 20  # bytes; more than an empty GeoPackage takes
 
 
 def write_geojson(path: str, layer: Layer, crs: str | None) -> int:
@@ -61,10 +63,11 @@ def write_geopackage(path: str, layer: Layer, crs: str | None) -> int:
         columns: list[np.ndarray] = [
             np.array([row[field] for row in rows], kind) for field, kind in layer.fields.items()
         ]
+        shapes = shapely.to_wkb(polygons)
         try:
             pyogrio.raw.write(
                 scratch,
-                shapely.to_wkb(polygons),
+                shapes,
                 columns,
                 list(layer.fields),
                 layer=layer.name,
@@ -75,6 +78,7 @@ def write_geopackage(path: str, layer: Layer, crs: str | None) -> int:
                 **options,
             )
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+            _try_to_grow(scratch, 2 * sum(map(len, shapes)) + PROBE * (1 + len(rows) // 1000))
             raise OSError(str(error).replace(scratch, path)) from None
         return len(rows)
 
@@ -83,4 +87,14 @@ def write_geopackage(path: str, layer: Layer, crs: str | None) -> int:
         # Older QGIS warns of version 1.4.
         described = {"DESCRIPTION": ownership.SEAL}
         write(np.empty(0, object), [], dataset_options={"VERSION": "1.2"}, layer_options=described)
+        write(np.empty(0, object), [], append=True)  # GDAL tells only on opening it again that it could not be made
         return sum(write(polygons, rows, append=True) for polygons, rows in layer.batches)
+
+
+def _try_to_grow(path: str, size: int) -> None:
+    """Raises what the system has against a larger file. Of a full disk, GDAL says only that a table is missing."""
+    with open(path, "ab") as file:
+        for _ in range(0, size, PROBE):
+            file.write(os.urandom(PROBE))  # which no file system can compress
+        file.flush()
+        os.fsync(file.fileno())

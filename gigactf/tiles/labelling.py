@@ -98,8 +98,9 @@ class TileWork(ImageWork):
 
     def label(self, model: Tiler, block: Window, note: Note) -> Iterator[tuple[Place, Sequence[np.ndarray]]]:
         pyramid = model.reader.pyramid(self.image, self.scale)
+        chosen = self.within.chosen(block, self.label_scale) if self.within else np.ones(block.shape, bool)
         for cells in block.split(CHUNK, CHUNK):
-            wanted = self.within.chosen(cells, self.label_scale) if self.within else np.ones(cells.shape, bool)
+            wanted = chosen[cells.within(block)]
             if wanted.any():
                 yield (cells.y0 // CHUNK, cells.x0 // CHUNK), self._label_chunk(model, pyramid, cells, wanted)
         note["counts"]["pixels_decoded"] += pyramid.pixels_decoded

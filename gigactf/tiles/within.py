@@ -11,13 +11,14 @@ from gigactf import storage
 from gigactf.annotations.text import listing
 from gigactf.classes import LabelClass
 from gigactf.errors import GigactfError, LabelError
-from gigactf.grid import Window
+from gigactf.grid import Window, ceil_div
 from gigactf.results.folder import RUN
 from gigactf.results.result import Result
 from gigactf.shards import read_json
 from gigactf.sources import Source
 
 SHARE = 0.5
+PIECE = 1024  # the least side of the labels that are in memory at once
 
 
 def find_class(classes: Sequence[LabelClass], name: str | int, place: str, owner: str) -> LabelClass:
@@ -62,11 +63,18 @@ class Within(NamedTuple):
             _spans(part, side / self.result.label_scale, limit)
             for part, limit in zip(cells.slices, self.result.shape, strict=True)
         )
-        y, x = int(top[0]), int(left[0])
-        inside = np.isin(self.result.read(Window(y, x, int(bottom[-1]), int(right[-1]))), [c.id for c in self.classes])
-        sums = np.pad(inside.cumsum(0, dtype=np.int32).cumsum(1), ((1, 0), (1, 0)))
-        rows = sums[bottom - y] - sums[top - y]
-        return rows[:, right - x] - rows[:, left - x] >= self.share * np.outer(bottom - top, right - left)
+        counts = np.zeros(cells.shape, np.int64)
+        height, width = (ceil_div(PIECE, chunk) * chunk for chunk in self.result.plane("labels").chunk)
+        for piece in Window(int(top[0]), int(left[0]), int(bottom[-1]), int(right[-1])).split(height, width):
+            labels = self.result.read(piece)
+            inside = np.logical_or.reduce([labels == c.id for c in self.classes])
+            if inside.any():
+                down, y0, y1 = _overlaps(top, bottom, piece.y0, piece.y1)
+                across, x0, x1 = _overlaps(left, right, piece.x0, piece.x1)
+                sums = np.pad(inside.cumsum(1, dtype=np.int32), ((0, 0), (1, 0)))
+                sums = np.pad((sums[:, x1] - sums[:, x0]).cumsum(0), ((1, 0), (0, 0)))
+                counts[down, across] += sums[y1] - sums[y0]
+        return counts >= self.share * np.outer(bottom - top, right - left)
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -75,6 +83,12 @@ class Within(NamedTuple):
             "classes": [c.name for c in self.classes],
             "share": self.share,
         }
+
+
+def _overlaps(starts: np.ndarray, stops: np.ndarray, low: int, high: int) -> tuple[slice, np.ndarray, np.ndarray]:
+    """Which spans reach into `low:high`, and where in it each starts and stops."""
+    found = slice(np.searchsorted(stops, low, "right"), np.searchsorted(starts, high))
+    return found, np.maximum(starts[found], low) - low, np.minimum(stops[found], high) - low
 
 
 def _spans(cells: slice, labels_a_cell: float, limit: int) -> tuple[np.ndarray, np.ndarray]:

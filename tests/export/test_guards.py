@@ -1,3 +1,7 @@
+import shutil
+import subprocess
+import sys
+
 import numpy as np
 import pyogrio
 import pytest
@@ -118,3 +122,14 @@ def test_what_is_not_a_result(result, tmp_path, model):
     assert "name one, such as" in refusal("export", tmp_path / "out", "-o", tmp_path / "a.tif")
     with pytest.raises(gigactf.GigactfError, match="LazyResult is not a saved result"):
         gigactf.measure(model.label(np.zeros((8, 8, 3), np.uint8)))
+
+
+@pytest.mark.skipif(not shutil.which("prlimit"), reason="needs prlimit")
+@pytest.mark.parametrize("room", [20_000, 150_000])
+def test_a_geopackage_without_room_blames_the_disk(tmp_path, room):
+    result = make_result(tmp_path / "r", speckled())
+    run(*command(result, tmp_path / "roomy.gpkg"))  # so that the kernels are stored
+    arguments = "prlimit", f"--fsize={room}", sys.executable, "-m", "gigactf", *command(result, tmp_path / "a.gpkg")
+    (line,) = subprocess.run(arguments, capture_output=True, text=True).stderr.splitlines()
+    assert "a.gpkg: cannot write it (File too large); make room" in line
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["r", "roomy.gpkg"]

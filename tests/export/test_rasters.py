@@ -142,3 +142,21 @@ def test_rasters_take_min_area_and_classes(tmp_path):
     found = levels(tmp_path / "a.tif")[0]
     assert set(np.unique(found)) == {0, 3} and object_sizes(found, 3).min() >= 10 > object_sizes(labels, 3).min()
     assert np.mean((found == 3) == (labels == 3)) > 0.9
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("scanned", [None, (65, 131, 186, 221)])
+def test_a_slides_rasters_cover_its_scanned_area(tmp_path, name, scanned):
+    labels, path = speckled(), tmp_path / name
+    result = make_result(tmp_path / "r", labels, confidence=labels * 10, origin=(65, 131), scanned=scanned)
+    height, width = (121, 90) if scanned else (135, 149)
+    pixels = labels.repeat(4, 0).repeat(4, 1)[65:, 131:]
+    assert "scanned area" in run("export", result.path, "-o", path, "--image-grid").stdout
+    np.testing.assert_array_equal(levels(path)[0], pixels[:height, :width])
+
+    run("export", result.path, "-o", path, "--confidence")
+    middles = np.pad(pixels, (0, 4))[2 : height + 5 : 4, 2 : width + 5 : 4][: -(-height // 4), : -(-width // 4)]
+    np.testing.assert_array_equal(levels(path)[0], np.where(middles, middles * 10, 255))
+
+    assert "scanned area" not in run("export", result.path, "-o", path, "--canvas").stdout
+    np.testing.assert_array_equal(levels(path)[0], labels)
