@@ -90,6 +90,18 @@ def test_an_edited_report_is_kept_and_one_of_the_first_version_is_not(model_path
     assert (tmp_path / "areas.csv").exists()
 
 
+def test_a_results_changed_raster_is_set_aside(model_path, tmp_path):
+    command = "label", model_path, write_slide(tmp_path / "a.tif", scene((64, 64))[0]), "-o", tmp_path
+    run(*command)
+    original = (path := tmp_path / "a" / "labels.tif").read_bytes()
+    for number in (1, 2):
+        tifffile.imwrite(path, np.full((16, 16), number, np.uint8))
+        assert "labels.edited-1.tif" in run(*command).stderr
+    run(*command)
+    assert path.read_bytes() == original
+    assert [tifffile.imread(kept).max() for kept in sorted(path.parent.glob("labels.edited-*"))] == [1, 2]
+
+
 @pytest.mark.parametrize("mtime", [0, None])
 def test_edited_compressed_shapes_are_kept(result, tmp_path, mtime):
     command = "export", result.path, "-o", (path := tmp_path / "a.geojson.gz")

@@ -26,6 +26,7 @@ def labelled(done: Sequence[Any], out: str) -> None:
             if (share := summary["unfamiliar_share"]) >= UNFAMILIAR:
                 printing.notes([f"{share:.0%} of {outcome.image} is unlike anything in training; check it."])
     if any(outcome.summary for outcome in done):
+        printing.notes(_about_edits([outcome.path for outcome in done if outcome.summary]))
         printing.notes(_about_table(storage.locate(out)))
         click.echo(f"Report: {storage.public(storage.join(out.rstrip('/'), REPORT))}")
     fail([outcome.error for outcome in done if outcome.error])
@@ -45,6 +46,16 @@ def fail(errors: Sequence[Exception]) -> None:
         click.echo(f"Error: {' '.join(str(error).splitlines())}", err=True)
     if errors:
         raise click.exceptions.Exit(1)
+
+
+def _about_edits(folders: Sequence[str]) -> Iterator[str]:
+    from gigactf import storage
+    from gigactf.results.folder import EDITED, LABELS_TIFF
+
+    paths = [storage.join(folder, EDITED.format(1)) for folder in folders]
+    for path, kept in zip(paths, storage.for_each(storage.exists, paths, storage.is_remote(paths[0])), strict=True):
+        if kept:
+            yield f"{storage.public(path)} is a {LABELS_TIFF} that had been changed; the result does not use it."
 
 
 def _about_table(out: str) -> Iterator[str]:

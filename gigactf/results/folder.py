@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 from gigactf import ownership, storage
@@ -15,6 +17,7 @@ from gigactf.shards import ShardedArray, read_json, sweep, write_json
 FORMAT, FORMAT_VERSION = "gigactf-result", 1
 SUMMARY, RUN, LABELS_TIFF, OVERLAY = "summary.json", "run.json", "labels.tif", "overlay.jpg"
 TABLE = "tiles.csv"
+EDITED = "labels.edited-{}.tif"  # numbered from 1
 PLANES = ("labels", "confidence", "stop_depth")
 # The summary goes first: a folder without one is not a result.
 FILES = (SUMMARY, LABELS_TIFF, f"{LABELS_TIFF}.aux.xml", OVERLAY, TABLE)
@@ -91,11 +94,14 @@ class ResultFolder:
                 f"{name}: it holds the result of 'gigactf tiles label'; rename it, or use another folder"
             )
         stale = before != self.fingerprint
-        if stale and self.partial and (summary := read_summary(self.path)) and not partial_in_words(summary):
+        summary = read_summary(self.path) if SUMMARY in entries else None
+        if stale and self.partial and summary and not partial_in_words(summary):
             raise OccupiedError(
                 f"{name}: it holds a whole result, which --region or --depth would replace with a partial one; "
                 "choose another output folder"
             )
+        if summary and LABELS_TIFF in entries:
+            self._set_edits_aside(summary, entries)
         for file in FILES:
             if stale and file in entries:
                 ownership.remove(storage.join(self.path, file))
@@ -126,6 +132,14 @@ class ResultFolder:
         """Delete the scratch files of workers that died during this run. Remote folders have none."""
         for folder, _, _ in os.walk(self.path):
             sweep(folder, shards=False)
+
+    def _set_edits_aside(self, summary: dict[str, Any], entries: set[str]) -> None:
+        """A changed `labels.tif` is written anew, since it may be damaged; but a user may have corrected it."""
+        path = storage.join(self.path, LABELS_TIFF)
+        if zlib.crc32(data := storage.read_bytes(path)) != summary.get("checksums", {}).get(LABELS_TIFF):
+            name = next(name for name in map(EDITED.format, count(1)) if name not in entries)
+            storage.write_bytes(storage.join(self.path, name), data)
+            storage.remove(path)
 
     def _run(self) -> dict[str, Any] | None:
         run = read_json(storage.join(self.path, RUN)) or {}
