@@ -46,9 +46,9 @@ class Interrupts:
     def _receive(self, number: int, _: object) -> None:
         if not self._received:
             self._received = number
-            sys.unraisablehook = threading.excepthook = lambda _: None
+            sys.unraisablehook, threading.excepthook = lambda _: None, lambda _: None
             # `threading` takes locks to start one, which the interrupted code may hold.
-            _thread.start_new_thread(self._insist, (number,))
+            _thread.start_new_thread(self._insist, (signal.Signals(number),))
         if self._running and not _is_tidying_up():
             raise KeyboardInterrupt
 
