@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,12 @@ from gigactf.annotations.text import refusal
 from gigactf.errors import GigactfError
 from gigactf.export.amounts import parse_area
 from gigactf.export.cover import outline_edges
-from gigactf.export.grids import LabelGrid, by_blocks
+from gigactf.export.grids import BLOCK, LabelGrid
 from gigactf.export.objects import Objects
 from gigactf.export.targets import check_target
 from gigactf.results.areas import area_rows
 from gigactf.results.result import Result
-from gigactf.results.tables import AREA_COLUMNS, area_cells, write_csv
-
-BLOCK, KEPT_BLOCKS = 512, 256  # labels that neighbouring regions share
+from gigactf.results.tables import AREA_COLUMNS, area_cells, table_kind, write_csv
 
 FIRST = ("region", "region_number", "id", "class")
 SIZE = ("pixels", *AREA_COLUMNS)
@@ -47,7 +44,9 @@ def measure(
     if path is not None:
         if not storage.name_of(path).lower().endswith(".csv"):
             raise GigactfError(f"{storage.public(path)}: the table is written as CSV; give a name that ends in .csv")
-        check_target(result, path, overwrite, mark=",".join(FIRST))
+        check_target(result, path, overwrite, table_kind(CLASS_COLUMNS, OBJECT_COLUMNS))
+    for caveat in result.caveats():
+        warnings.warn(caveat, stacklevel=3)
 
     columns = OBJECT_COLUMNS if each_object else CLASS_COLUMNS
     rows: list[Row] = []
@@ -73,7 +72,6 @@ def _regions(result: Result, path: str | None, name_field: str | None) -> Iterat
         raise refusal(path, "holds only points and lines, which have no area; outline the regions with polygons")
     if len(regions) < len(shapes):
         warnings.warn(f"{storage.public(path)}: points and lines have no area, and are left out.", stacklevel=4)
-    grid = replace(grid, read=by_blocks(grid.read, grid.shape, (BLOCK, BLOCK), KEPT_BLOCKS))
     left, top, _, _ = shapely.bounds([shape for _, shape in regions]).T
     for index in np.lexsort((left, top // (BLOCK * grid.scale))).tolist():
         name, shape = regions[index]

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any
 
-from gigactf import storage
+from gigactf import ownership, storage
 from gigactf.errors import StoreError
+from gigactf.ownership import OccupiedError
 from gigactf.shards import ShardedArray, read_json, sweep, write_json
 
 FORMAT, FORMAT_VERSION = "gigactf-result", 1
 SUMMARY, RUN, LABELS_TIFF, OVERLAY = "summary.json", "run.json", "labels.tif", "overlay.jpg"
 TABLE = "tiles.csv"
+EDITED = "labels.edited-{}.tif"  # numbered from 1
 PLANES = ("labels", "confidence", "stop_depth")
 # The summary goes first: a folder without one is not a result.
 FILES = (SUMMARY, LABELS_TIFF, f"{LABELS_TIFF}.aux.xml", OVERLAY, TABLE)
@@ -31,6 +35,20 @@ def read_summary(path: str) -> dict[str, Any] | None:
     return summary
 
 
+def partial_in_words(summary: dict[str, Any]) -> str | None:
+    """How a result falls short of the whole image at full depth, if it does."""
+    settings, limits = summary.get("settings", {}), []
+    if region := settings.get("region"):
+        x, y, width, height = region
+        if max(x, y) > 0 or x + width < summary["width"] or y + height < summary["height"]:
+            limits.append(f"region {x},{y},{width},{height}")
+    if settings.get("depth") is not None and settings["depth"] < summary["full_depth"]:
+        limits.append(f"depth {settings['depth']} of {summary['full_depth']}")
+    if within := summary.get("within"):
+        limits.append(f"within {' or '.join(within['classes'])}")
+    return " and ".join(limits) or None
+
+
 def plane_path(folder: str, name: str) -> str:
     return storage.join(folder, f"{name}.zarr")
 
@@ -45,6 +63,7 @@ class ResultFolder:
     dtype: str
     nodata: int
     names: tuple[str, ...] = PLANES
+    partial: bool = False  # whether the run labels only a region, or ends the tree early
 
     @cached_property
     def planes(self) -> dict[str, ShardedArray]:
@@ -67,15 +86,25 @@ class ResultFolder:
                 f"{name}: it holds a {min(taken)} that gigactf did not write; choose another output folder"
             )
         if run and run["image"] != image and run["image_fingerprint"] != image_fingerprint:
-            raise StoreError(
+            raise OccupiedError(
                 f"{name}: it holds the result of another image, {run['image']}; choose another output folder"
             )
         if TABLE in entries and self.names == PLANES:
-            raise StoreError(f"{name}: it holds the result of 'gigactf tiles label'; rename it, or use another folder")
+            raise OccupiedError(
+                f"{name}: it holds the result of 'gigactf tiles label'; rename it, or use another folder"
+            )
         stale = before != self.fingerprint
+        summary = read_summary(self.path) if SUMMARY in entries else None
+        if stale and self.partial and summary and not partial_in_words(summary):
+            raise OccupiedError(
+                f"{name}: it holds a whole result, which --region or --depth would replace with a partial one; "
+                "choose another output folder"
+            )
+        if summary and LABELS_TIFF in entries:
+            self._set_edits_aside(summary, entries)
         for file in FILES:
             if stale and file in entries:
-                storage.remove(storage.join(self.path, file))
+                ownership.remove(storage.join(self.path, file))
         sweep(self.path, shards=False)
         for array in arrays:
             sweep(storage.join(self.path, array), shards=stale)
@@ -103,6 +132,14 @@ class ResultFolder:
         """Delete the scratch files of workers that died during this run. Remote folders have none."""
         for folder, _, _ in os.walk(self.path):
             sweep(folder, shards=False)
+
+    def _set_edits_aside(self, summary: dict[str, Any], entries: set[str]) -> None:
+        """A changed `labels.tif` is written anew, since it may be damaged; but a user may have corrected it."""
+        path = storage.join(self.path, LABELS_TIFF)
+        if zlib.crc32(data := storage.read_bytes(path)) != summary.get("checksums", {}).get(LABELS_TIFF):
+            name = next(name for name in map(EDITED.format, count(1)) if name not in entries)
+            storage.write_bytes(storage.join(self.path, name), data)
+            storage.remove(path)
 
     def _run(self) -> dict[str, Any] | None:
         run = read_json(storage.join(self.path, RUN)) or {}

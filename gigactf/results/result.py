@@ -12,7 +12,7 @@ from gigactf import storage
 from gigactf.classes import LabelClass, classes_from_json, id_type, nodata_id
 from gigactf.errors import StoreError
 from gigactf.grid import Window
-from gigactf.results.folder import RUN, SUMMARY, plane_path, read_summary
+from gigactf.results.folder import RUN, SUMMARY, partial_in_words, plane_path, read_summary
 from gigactf.shards import ShardedArray
 from gigactf.sources import Georeference, Source, open_image
 
@@ -94,9 +94,12 @@ class Result(Labelling):
         self.summary = summary
         self.classes = classes_from_json(summary["classes"], summary["colours"])
         self.label_scale, self.fingerprint = summary["label_scale"], summary["fingerprint"]
+        self.labels_per_leaf: int = summary.get("labels_per_leaf", 1)  # along its side
         self.image_shape: tuple[int, int] = summary["height"], summary["width"]
         self.pixel_size: float | None = summary["pixel_size"]
         self.origin: tuple[int, int] = tuple(summary["origin"])
+        # What QuPath shows of a slide. Where its size was not recorded, it reaches the far corner.
+        self.scanned = Window(*summary.get("scanned") or (*self.origin, *self.image_shape))
         geo = summary["georeference"]
         self.geo = geo and Georeference(
             geo["crs"], geo["transform"] and tuple(geo["transform"]), tuple(map(tuple, geo["gcps"]))
@@ -118,6 +121,11 @@ class Result(Labelling):
 
     def areas(self) -> list[dict[str, Any]]:
         return [dict(row) for row in self.summary["areas"]]
+
+    def caveats(self) -> list[str]:
+        """What to tell whoever takes figures or shapes from it."""
+        partial = partial_in_words(self.summary)
+        return [f"{storage.public(self.path)} is a partial result: {partial}."] if partial else []
 
     def open_image(self) -> Source:
         """The image that was labelled, from where it was then."""
