@@ -1,13 +1,13 @@
 import pytest
 
 import gigactf
-from gigactf.training import gather
+from gigactf.training import context, paper
 from tests.scenes import NAMES, scene
 
 
 @pytest.fixture(scope="session")
 def model():
-    """For `scene` images, with 4 px leaves: a section is 1,024 px, so small images have several. No pixel size."""
+    """For `scene` images, with 4 px leaves and labels of 1 px: a section is 1,024 px, so small images have several. No pixel size."""
     return gigactf.train(*scene((640, 640)), classes=NAMES, leaf=4)
 
 
@@ -21,7 +21,5 @@ def model_path(model, tmp_path_factory):
 @pytest.fixture
 def briefly(monkeypatch):
     """Training for tests that need a model, but not a good one."""
-    monkeypatch.setattr(gather, "STEPS", (30, 30))
-    monkeypatch.setattr(gather, "MAX_CROPS", 6)
-    monkeypatch.setattr(gather, "MIN_CROPS", 6)
-    monkeypatch.setattr(gather, "PLAIN_AREA", 1 << 20)
+    monkeypatch.setattr(context, "STEPS", (30, 30))
+    monkeypatch.setattr(paper, "AREA", 1 << 20)

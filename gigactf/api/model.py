@@ -97,8 +97,9 @@ class Model(Smemm, Labeller):
         with connect(workers, scheduler) as executor:
             return evaluate(self, dataset, Settings(exhaustive, depth, effort=effort), executor)
 
-    def save(self, path: PathLike) -> None:
-        archive.save(path, FORMAT, FORMAT_VERSION, *self.to_parts())
+    def save(self, path: PathLike) -> str | None:
+        """Write the model file. A different model that was there is kept, and the path of that is returned."""
+        return archive.save(path, FORMAT, FORMAT_VERSION, *self.to_parts())
 
     def __repr__(self) -> str:
         return f"<Model of {', '.join(c.name for c in self.classes)}; {self.leaf} px leaves>"

@@ -25,7 +25,9 @@ def evaluate(model: str, images: str, labels: str | None, as_json: bool, **setti
 
     from gigactf import load_model
 
-    found = load_model(model).evaluate(images, labels, **settings)
+    loaded = load_model(model)
+    printing.effort(loaded, settings["effort"])
+    found = loaded.evaluate(images, labels, **settings)
     printing.notes(found["notes"])
     if as_json:
         click.echo(json.dumps(found, indent=2))

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from gigactf.cli import options, printing
+from gigactf.cli import options, outcomes, printing
 
 
 @click.command()
@@ -28,7 +28,8 @@ def label(
     from gigactf import load_model
 
     loaded = load_model(model)
+    printing.effort(loaded, settings["effort"])
     if dry_run:
         printing.plan(loaded.plan(images, output, **settings))
     else:
-        printing.outcomes(loaded.label_all(images, output, workers=workers, scheduler=scheduler, **settings), output)
+        outcomes.labelled(loaded.label_all(images, output, workers=workers, scheduler=scheduler, **settings), output)

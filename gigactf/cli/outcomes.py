@@ -29,7 +29,7 @@ def labelled(done: Sequence[Any], out: str) -> None:
         printing.notes(_about_edits([outcome.path for outcome in done if outcome.summary]))
         printing.notes(_about_table(storage.locate(out)))
         click.echo(f"Report: {storage.public(storage.join(out.rstrip('/'), REPORT))}")
-    fail([outcome.error for outcome in done if outcome.error])
+    printing.fail([outcome.error for outcome in done if outcome.error])
 
 
 def replaced_model(path: str, kept: str | None) -> None:
@@ -38,14 +38,6 @@ def replaced_model(path: str, kept: str | None) -> None:
 
     if kept:
         click.echo(f"Replaced the model in {storage.public(path)}; the one before is kept as {storage.name_of(kept)}.")
-
-
-def fail(errors: Sequence[Exception]) -> None:
-    """A line for each error, and then exit with 1 if there is any."""
-    for error in errors:
-        click.echo(f"Error: {' '.join(str(error).splitlines())}", err=True)
-    if errors:
-        raise click.exceptions.Exit(1)
 
 
 def _about_edits(folders: Sequence[str]) -> Iterator[str]:

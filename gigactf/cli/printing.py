@@ -58,6 +58,11 @@ def model(trained: Any) -> None:
         table(("Effort", "Agreement with a full descent", "Share of its work"), rows)
 
 
+def effort(loaded: Any, wanted: str | None) -> None:
+    if wanted is not None and loaded.effort_for(wanted) != wanted:
+        notes([f"A model of format 1 has one effort, here {loaded.effort}; train it again to choose {wanted}."])
+
+
 def notes(texts: Iterable[str]) -> None:
     for text in texts:
         click.echo(f"Note: {text}", err=True)
@@ -65,27 +70,6 @@ def notes(texts: Iterable[str]) -> None:
 
 def size(count: int) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{max(count / 1e6, 1):.0f} MB"
-
-
-def outcomes(done: Sequence[Any], out: str) -> None:
-    """A line for each image of a cohort. Exits with 1 if any failed."""
-    from gigactf import storage
-    from gigactf.results.report import REPORT, UNFAMILIAR
-
-    for outcome in done:
-        if summary := outcome.summary:
-            efficiency = (
-                f", T={summary['depth']}, efficiency {summary['efficiency']}x" if summary.get("efficiency") else ""
-            )
-            shape = f"{summary['width']} x {summary['height']} px"
-            click.echo(f"{storage.name_of(outcome.path)}: {shape} in {summary['seconds']:.2f} s{efficiency}")
-            if summary["unfamiliar_share"] >= UNFAMILIAR:
-                notes(
-                    [f"{summary['unfamiliar_share']:.0%} of {outcome.image} is unlike anything in training; check it."]
-                )
-    if any(outcome.summary for outcome in done):
-        click.echo(f"Report: {storage.public(storage.join(out.rstrip('/'), REPORT))}")
-    _fail([outcome.error for outcome in done if outcome.error])
 
 
 def plan(members: Sequence[Any]) -> None:
@@ -98,10 +82,11 @@ def plan(members: Sequence[Any]) -> None:
     rows = [(stem, n["tasks"], size(n["memory_bytes"]), size(n["disk_bytes"]), n["files"]) for stem, n in needs.items()]
     if rows:
         table(("Image", "Tasks", "Memory a worker", "Disk at most", "Files at most"), rows)
-    _fail(errors)
+    fail(errors)
 
 
-def _fail(errors: Sequence[Exception]) -> None:
+def fail(errors: Sequence[Exception]) -> None:
+    """A line for each error, and then exit with 1 if there is any."""
     for error in errors:
         click.echo(f"Error: {' '.join(str(error).splitlines())}", err=True)
     if errors:

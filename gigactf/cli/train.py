@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from gigactf.cli import options, printing
+from gigactf.cli import options, outcomes, printing
 
 
 @click.command()
@@ -49,6 +49,7 @@ def train(images: str, labels: str | None, output: str, **settings: Any) -> None
 
     archive.check_target(output)
     model = gigactf.train(images, labels, **settings)
-    model.save(output)
+    kept = model.save(output)
     printing.model(model)
+    outcomes.replaced_model(output, kept)
     click.echo(f"Saved {storage.public(output)} after {time.perf_counter() - started:.1f} s.")

@@ -92,9 +92,9 @@ class TreeWork(ImageWork):
         choices = settings.effort, settings.exhaustive, last_height, region, store.block
         fingerprint = digest(FORMAT_VERSION, source, model.fingerprint, store.scale, *choices)
         shape, classes = store.window.reduced(tree.label_side).shape, model.classes
-        folder = ResultFolder(
-            path, fingerprint, shape, tree.section // tree.label_side, store.block, id_type(classes), nodata_id(classes)
-        )
+        partial = last_height > 0 or region != region_of(image, None, label_scale)
+        chunk, ids = tree.section // tree.label_side, (id_type(classes), nodata_id(classes))
+        folder = ResultFolder(path, fingerprint, shape, chunk, store.block, *ids, partial=partial)
         areas = PixelAreas.of(image.shape, image.info.pixel_size, image.info.geo)
         return cls(image, source, classes, label_scale, folder, region, areas, settings, store, depth, last_height)
 

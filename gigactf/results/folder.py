@@ -14,7 +14,7 @@ from gigactf.errors import StoreError
 from gigactf.ownership import OccupiedError
 from gigactf.shards import ShardedArray, read_json, sweep, write_json
 
-FORMAT, FORMAT_VERSION = "gigactf-result", 1
+FORMAT, FORMAT_VERSION = "gigactf-result", 2
 SUMMARY, RUN, LABELS_TIFF, OVERLAY = "summary.json", "run.json", "labels.tif", "overlay.jpg"
 TABLE = "tiles.csv"
 EDITED = "labels.edited-{}.tif"  # numbered from 1
