@@ -169,7 +169,7 @@ def _label_files(
     failed = [verdict.error for verdict in verdicts.values() if verdict.error]
     if len(failed) > MAX_ERRORS:
         printing.notes([f"{len(failed):,} files failed, and have no class in the table. These are the first:"])
-    outcomes.fail(failed[:MAX_ERRORS])
+    printing.fail(failed[:MAX_ERRORS])
 
 
 def _table_in(folder: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
@@ -139,18 +140,28 @@ def pool_histograms(histograms: np.ndarray, amounts: np.ndarray) -> np.ndarray:
     return pooled
 
 
-@kernel
 def squares(grid: np.ndarray, nodes: np.ndarray, side: int) -> np.ndarray:
-    """A row for each node: the values of its square in a grid of rows x columns x values."""
-    length, stride = side * grid.shape[2], grid.shape[1] * grid.shape[2]
+    """A row for each node: the values of its square in a uint8 grid of rows x columns x values."""
+    if side == 1:
+        return grid.reshape(-1, grid.shape[2]).take(nodes[:, 0] * grid.shape[1] + nodes[:, 1], 0)
+    length = side * grid.shape[2]
+    word = math.gcd(length, 8)  # short runs are copied far faster as a few words than byte by byte
+    return _squares(grid.reshape(len(grid), -1).view(f"u{word}"), nodes, side, length // word).view(np.uint8)
+
+
+@kernel
+def _squares(grid: np.ndarray, nodes: np.ndarray, side: int, length: int) -> np.ndarray:
     out = np.empty((len(nodes), side * length), grid.dtype)
     source, target = grid.reshape(-1), out.reshape(-1)
     for node in range(len(nodes)):
-        for row in range(side):
-            start = uint64((nodes[node, 0] * side + row) * stride + nodes[node, 1] * length)
-            to = uint64((node * side + row) * length)
-            for i in range(uint64(length)):
-                target[to + i] = source[start + i]
+        start = nodes[node, 0] * side * grid.shape[1] + nodes[node, 1] * length
+        # One loop for all rows: a loop for each would spend longer on starting than on copying.
+        column = 0
+        for i in range(node * side * length, (node + 1) * side * length):
+            target[uint64(i)] = source[uint64(start + column)]
+            column += 1
+            if column == length:
+                start, column = start + grid.shape[1], 0
     return out
 
 

@@ -24,6 +24,7 @@ from gigactf.index.store import IndexStore, stored_block
 from gigactf.pipeline.blocks import ImageWork, Note, block_shape
 from gigactf.results.areas import PixelAreas
 from gigactf.results.folder import FILES, FORMAT_VERSION, OWN_INDEX, ResultFolder
+from gigactf.results.rasters import look_up
 from gigactf.shards import Place
 from gigactf.smemm.descent import Descent, enlarge
 from gigactf.smemm.model import Smemm
@@ -146,7 +147,7 @@ class TreeWork(ImageWork):
                     self._discount(note, gaps * self.index.scale**2, area)
                 planes = [
                     labels,
-                    *(enlarge(plane, tree.labels_per_leaf) for plane in (confidence, depths.take(heights))),
+                    *(enlarge(plane, tree.labels_per_leaf) for plane in (confidence, look_up(depths, heights))),
                 ]
                 if not labels.min():
                     planes[1:] = [plane * (labels > 0) for plane in planes[1:]]

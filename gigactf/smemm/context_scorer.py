@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,15 +12,15 @@ from gigactf.archive import Arrays
 from gigactf.compiled import kernel
 from gigactf.smemm.automaton import Automaton
 from gigactf.smemm.context_network import CellView, ContextNetwork, States, Subtrees, layer_shapes, rows_below
-from gigactf.smemm.nn.layers import Layers, Weights
-from gigactf.smemm.nn.products import aligned
+from gigactf.smemm.nn.fixed_point import ONE, FixedPointLayers
+from gigactf.smemm.nn.layers import Tensor, Weights
 from gigactf.smemm.nodes import ancestors, positions
 from gigactf.smemm.scorer import Scorer, Walk
 from gigactf.smemm.tree import COARSE, OVERVIEW, TOP, ContextTree, Tree
 
 # A node's doubt is the probability of its second class, and P(active) is doubt / (doubt + CERTAIN).
 CERTAIN = 0.0005
-BORDER = 0.03  # a leaf with less doubt has one label throughout
+BORDER = 2.5  # a leaf whose best logit leads by more has one label throughout
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +39,19 @@ class ContextScorer(Scorer):
             wanted |= {f"{name}.weights": (inputs, outputs), f"{name}.bias": (outputs,)}
             if role in ("histograms", "pixels"):
                 wanted |= {f"{name}.centre": (inputs,), f"{name}.gain": (inputs,)}
-        if any(arrays[name].shape != shape for name, shape in wanted.items()):
+        if any(arrays[name].shape != shape or not np.isfinite(arrays[name]).all() for name, shape in wanted.items()):
             raise ValueError("the weights do not fit the network")
-        return cls(tree, classes, {name: aligned(arrays[name]) for name in wanted}, bool(arrays["overlap"]))
+        return cls(tree, classes, {name: arrays[name] for name in wanted}, bool(arrays["overlap"]))
 
     def arrays(self) -> Arrays:
         return {**self.weights, "overlap": np.array(self.overlap)}
 
     def walk(self, view: CellView, automaton: Automaton, exhaustive: bool) -> Walk:
-        return _ContextWalk(self, ContextNetwork(Layers(self.weights), view), automaton, exhaustive)
+        return _ContextWalk(self, ContextNetwork(self._layers, view), automaton, exhaustive)
+
+    @cached_property
+    def _layers(self) -> FixedPointLayers:
+        return FixedPointLayers(self.weights)
 
 
 def gate_for(doubt: float) -> float:
@@ -66,15 +71,18 @@ class _ContextWalk(Walk):
 
     def logits(self, height: int, nodes: np.ndarray, undecided: np.ndarray) -> np.ndarray:
         step = (self._leaves, self._height_1, self._height_2, self._height_3, self._top)[height]
-        return _with_active_state(*step(nodes, undecided), self.scorer.classes, -np.log(CERTAIN))
+        return self._states(*step(nodes, undecided))
 
     def refine(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         side, classes = self.scorer.tree.labels_per_leaf, self.scorer.classes
         if side == 1:
             return None
-        leaves = leaves[doubts_of(self._leaf_logits, self._leaf_rows[leaves], classes) >= BORDER]
+        leaves = leaves[_on_border(self._leaf_logits, self._leaf_rows, leaves, classes, BORDER * ONE)]
         logits = self.network.labels(self.network.layers.take(self._leaf_states, self._leaf_rows[leaves]))
         return leaves, _best_classes(logits.values, side * side, classes)
+
+    def _states(self, logits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return _with_active_state(logits, rows, self.scorer.classes, 1 / ONE, -np.log(CERTAIN))
 
     # Each of these returns the logits of the classes, and the rows of them that the nodes have.
 
@@ -101,7 +109,7 @@ class _ContextWalk(Walk):
         if 0 not in self.scorer.tree.observed:
             return logits, rows
         owners = rows[undecided] >> 4
-        doubts = np.bincount(owners, doubts_of(logits, rows[undecided], self.scorer.classes), len(self._roots)) / 16
+        doubts = np.bincount(owners, doubts_of(self._states(logits, rows[undecided]), self.scorer.classes), len(self._roots)) / 16
         wanted = top_doubts(self._roots, doubts) >= self.automaton.resolution_gate
         wanted &= np.bincount(owners, minlength=len(self._roots)) > 0
         chosen = np.flatnonzero(wanted | self.exhaustive)
@@ -111,8 +119,8 @@ class _ContextWalk(Walk):
             self._detail_rows[wanted] = np.flatnonzero(wanted[chosen])
             better = network.layers.take(self._detail[OVERVIEW], rows_below(self._detail_rows[wanted], 2))
             replaced = rows_below(np.flatnonzero(wanted), 2)
-            self._parents.values[replaced] = better.values
-            logits[replaced] = network.head("detail", OVERVIEW, better).values
+            self._parents = network.layers.put(self._parents, replaced, better)
+            logits = network.layers.put(Tensor(logits), replaced, network.head("detail", OVERVIEW, better)).values
         return logits, rows
 
     def _leaves(self, nodes: np.ndarray, undecided: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -135,29 +143,38 @@ class _ContextWalk(Walk):
 def _two_best(logits: np.ndarray, row: int, classes: int) -> tuple[float, float]:
     best = second = np.float32(-1e30)
     for k in range(classes):
-        second = max(second, min(best, logits[row, k]))
-        best = max(best, logits[row, k])
+        value = np.float32(logits[row, k])
+        second, best = max(second, min(best, value)), max(best, value)
     return best, second
 
 
 @kernel
-def _with_active_state(logits: np.ndarray, rows: np.ndarray, classes: int, offset: float) -> np.ndarray:
+def _with_active_state(logits: np.ndarray, rows: np.ndarray, classes: int, unit: float, offset: float) -> np.ndarray:
     states = np.empty((len(rows), classes + 1), np.float32)
     for node in range(len(rows)):
         for k in range(classes):
-            states[node, k] = logits[rows[node], k]
-        states[node, classes] = _two_best(logits, rows[node], classes)[1] + offset
+            states[node, k] = np.float32(logits[rows[node], k]) * np.float32(unit)
+        states[node, classes] = _two_best(states, node, classes)[1] + np.float32(offset)
     return states
 
 
 @kernel
-def doubts_of(logits: np.ndarray, rows: np.ndarray, classes: int) -> np.ndarray:
-    """The probability of the second class in these rows."""
-    doubts = np.empty(len(rows))
-    for node in range(len(rows)):
-        (best, second), total = _two_best(logits, rows[node], classes), np.float32(0)
+def _on_border(logits: np.ndarray, rows: np.ndarray, leaves: np.ndarray, classes: int, margin: float) -> np.ndarray:
+    close = np.empty(len(leaves), np.bool_)
+    for i in range(len(leaves)):
+        best, second = _two_best(logits, rows[leaves[i]], classes)
+        close[i] = best - second <= margin
+    return close
+
+
+@kernel
+def doubts_of(logits: np.ndarray, classes: int) -> np.ndarray:
+    """The probability of each row's second class."""
+    doubts = np.empty(len(logits))
+    for node in range(len(logits)):
+        (best, second), total = _two_best(logits, node, classes), np.float32(0)
         for k in range(classes):
-            total += np.exp(logits[rows[node], k] - best)
+            total += np.exp(logits[node, k] - best)
         doubts[node] = np.exp(second - best) / total
     return doubts
 
@@ -165,14 +182,18 @@ def doubts_of(logits: np.ndarray, rows: np.ndarray, classes: int) -> np.ndarray:
 @kernel
 def _best_classes(logits: np.ndarray, labels: int, classes: int) -> np.ndarray:
     """The first of equals, for each label."""
-    best, peaks = np.zeros((len(logits), labels), np.int32), np.empty(labels, np.float32)
+    best = np.full((len(logits), labels), -(1 << 30), np.int32)
+    source, target = logits.reshape(-1), best.reshape(-1)
     for leaf in range(len(logits)):
-        row, chosen = logits[leaf], best[leaf]
-        for i in range(labels):
-            peaks[i] = row[i]
-        for k in range(1, classes):
-            for i in range(np.uint64(labels)):
-                value = row[np.uint64(k * labels) + i]
-                chosen[i] = k if value > peaks[i] else chosen[i]
-                peaks[i] = max(peaks[i], value)
+        for k in range(classes):
+            start, to = np.uint64(leaf * logits.shape[1] + k * labels), np.uint64(leaf * labels)
+            # The class rides in the lowest byte, so that one maximum finds both. A fixed count of labels vectorises.
+            if labels == 16:
+                for i in range(np.uint64(16)):
+                    target[to + i] = max(target[to + i], np.int32(256 * source[start + i] + 255 - k))
+            else:
+                for i in range(np.uint64(labels)):
+                    target[to + i] = max(target[to + i], np.int32(256 * source[start + i] + 255 - k))
+    for i in range(len(target)):
+        target[i] = 255 - (target[i] & 255)
     return best

@@ -114,6 +114,7 @@ class Smemm:
         """Kernels check no bounds, so arrays that do not fit each other must never reach them."""
         shapes = [
             (self.novelty.prototypes[:1], (1, self.codebook.bins)),
+            (self.calibration.curve[:, :1], (2, 1)),
             (self.novelty.reach, (2, 2)),
             (self.novelty.fewest, (1,)),
             (self.codebook.tone, (2, self.intake.bands)),

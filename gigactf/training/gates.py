@@ -147,7 +147,7 @@ def _trace(scorer: ContextScorer, samples: Sequence[Cells], resolution_gate: flo
     leaves = whole[0][:, :-1]
     powers = np.exp(leaves - leaves.max(1, keepdims=True))
     return _Trace(
-        [doubts_of(own, np.arange(len(own)), scorer.classes) for own in whole],
+        [doubts_of(own, scorer.classes) for own in whole],
         [own[:, :-1].argmax(1) for own in whole],
         powers / powers.sum(1, keepdims=True),
         np.concatenate(covered),

@@ -12,7 +12,7 @@ import numpy as np
 from gigactf.index.cells import Cells
 from gigactf.smemm.context_network import ContextNetwork, Subtrees, layer_shapes, rows_below
 from gigactf.smemm.context_scorer import BORDER, ContextScorer, doubts_of
-from gigactf.smemm.nn.layers import Layers, Tensor, Weights
+from gigactf.smemm.nn.layers import LearningLayers, Tensor, Weights
 from gigactf.smemm.nn.optimiser import Optimiser
 from gigactf.smemm.nn.products import aligned
 from gigactf.smemm.nodes import children, nodes_in
@@ -46,7 +46,7 @@ class Learner:
         self._optimiser = Optimiser(self.weights, hidden, others, WEIGHT_DECAY)
 
     def scorer(self) -> ContextScorer:
-        weights = {name: aligned(array) for name, array in self.weights.items()}
+        weights = {name: array.copy() for name, array in self.weights.items()}
         return ContextScorer(self.tree, self.classes, weights, self.overlap)
 
     def learn(
@@ -94,7 +94,7 @@ class Learner:
     ) -> dict[str, np.ndarray]:
         rng = np.random.default_rng(seed)
         sheet, marks = make_sheet([samples[i] for i in rng.integers(len(samples), size=count)], held_out, rng)
-        layers = Layers(self.weights, learning=True)
+        layers = LearningLayers(self.weights)
         _Pass(ContextNetwork(layers, sheet), sheet, marks, weights, self.overlap, rng).run()
         return layers.backward()
 
@@ -151,7 +151,7 @@ class _Pass:
         states = network.leaves(parents[going], np.full(len(going), self.overlap), layers.take(states, going), extra)
         leaves = children(parents[going])
         logits = self._judge("leaves", 0, states, leaves)
-        border = np.flatnonzero(self._doubts(logits) >= BORDER / 3)
+        border = np.flatnonzero(self._doubts(logits) >= np.exp(-BORDER) / 4)
         if tree.labels_per_leaf > 1 and len(border):
             labels = network.labels(layers.take(states, border))
             labels.gradient = label_errors(
@@ -166,7 +166,7 @@ class _Pass:
         return logits.values
 
     def _doubts(self, logits: np.ndarray) -> np.ndarray:
-        return doubts_of(logits, np.arange(len(logits)), len(self.weights) - 1)
+        return doubts_of(logits, len(self.weights) - 1)
 
     def _going_on(self, logits: np.ndarray, most: float) -> np.ndarray:
         return self._doubts(logits) >= most * 10 ** self.rng.uniform(-3, 0)

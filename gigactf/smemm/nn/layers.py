@@ -1,7 +1,8 @@
-"""Layers that can remember what they did, and run it backwards for the gradient."""
+"""What a network is made of, and layers that remember what they did, to run it backwards for the gradient."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -14,7 +15,7 @@ Weights = Mapping[str, np.ndarray]
 
 
 class Tensor:
-    """Rows of float32, and in training the gradient of the loss in them."""
+    """Rows of values, and in training the gradient of the loss in them."""
 
     __slots__ = ("gradient", "values")
 
@@ -27,16 +28,44 @@ class Tensor:
         self.gradient = gradient if self.gradient is None else self.gradient + gradient
 
 
-class Layers:
-    """Applies named layers. With `learning`, `backward` then gives the gradient of whatever was added to tensors."""
+class Layers(ABC):
+    """Applies layers by their names."""
 
-    def __init__(self, weights: Weights, learning: bool = False) -> None:
-        self.weights, self._learning = weights, learning
+    @abstractmethod
+    def embed(self, name: str, features: np.ndarray, relu: bool = True) -> Tensor:
+        """A dense layer on standardised features."""
+
+    @abstractmethod
+    def dense(
+        self, name: str, x: Tensor, add: Tensor | None = None, relu: bool = True, table: np.ndarray | None = None
+    ) -> Tensor:
+        """`add` joins before the activation. With a `table` of each row's 3 x 3 neighbours it is a convolution."""
+
+    @abstractmethod
+    def reshape(self, x: Tensor, width: int) -> Tensor:
+        """The same values, in rows of another width."""
+
+    @abstractmethod
+    def take(self, x: Tensor, rows: np.ndarray) -> Tensor:
+        """Distinct rows of x."""
+
+    @abstractmethod
+    def put(self, x: Tensor, rows: np.ndarray, new: Tensor, add: bool = False) -> Tensor:
+        """x with `new` in place of distinct rows, or added to them. x is not to be used again."""
+
+    def residual(self, name: str, x: Tensor, table: np.ndarray) -> Tensor:
+        return self.dense(name, x, add=x, table=table)
+
+
+class LearningLayers(Layers):
+    """In floats. `backward` gives the gradient of a loss, once its gradient has been added to the last tensors."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
         self._tape: list[tuple[Tensor, Callable[[np.ndarray], None]]] = []
         self._gradients: dict[str, np.ndarray] = {}
 
     def embed(self, name: str, features: np.ndarray, relu: bool = True) -> Tensor:
-        """A dense layer on standardised features."""
         centre, gain = self.weights[f"{name}.centre"], self.weights[f"{name}.gain"]
         out = products.embed(
             features, centre, gain, self.weights[f"{name}.weights"], self.weights[f"{name}.bias"], relu
@@ -51,10 +80,7 @@ class Layers:
     def dense(
         self, name: str, x: Tensor, add: Tensor | None = None, relu: bool = True, table: np.ndarray | None = None
     ) -> Tensor:
-        """`add` joins before the activation.
-
-        With a `table` of each row's 3 x 3 neighbours it is a convolution. For the gradient, rows must list each other.
-        """
+        """The rows of a table must list each other."""
         weights = self.weights[f"{name}.weights"]
         out = products.multiply(x.values, table, weights, self.weights[f"{name}.bias"], add and add.values, relu)
 
@@ -68,15 +94,10 @@ class Layers:
 
         return self._record(out, backward)
 
-    def residual(self, name: str, x: Tensor, table: np.ndarray) -> Tensor:
-        return self.dense(name, x, add=x, table=table)
-
     def reshape(self, x: Tensor, width: int) -> Tensor:
         return self._record(x.values.reshape(-1, width), lambda errors: x.add_gradient(errors.reshape(x.values.shape)))
 
     def take(self, x: Tensor, rows: np.ndarray) -> Tensor:
-        """Distinct rows of x."""
-
         def backward(errors: np.ndarray) -> None:
             gradient = np.zeros_like(x.values)
             gradient[rows] = errors
@@ -85,8 +106,6 @@ class Layers:
         return self._record(x.values.take(rows, 0), backward)
 
     def put(self, x: Tensor, rows: np.ndarray, new: Tensor, add: bool = False) -> Tensor:
-        """x with `new` in place of distinct rows, or added to them."""
-
         def backward(errors: np.ndarray) -> None:
             new.add_gradient(errors.take(rows, 0))
             if not add:
@@ -106,8 +125,7 @@ class Layers:
 
     def _record(self, values: np.ndarray, backward: Callable[[np.ndarray], None]) -> Tensor:
         tensor = Tensor(values)
-        if self._learning:
-            self._tape.append((tensor, backward))
+        self._tape.append((tensor, backward))
         return tensor
 
 

@@ -2,10 +2,11 @@
 
 Each sum runs in one order, so a row's result does not depend on the other rows in the call, as with BLAS it would.
 The inner loops are written in LLVM's terms, since the compiler does not keep the sums of a plain loop in registers.
-All floats are float32, and all arrays contiguous.
+Training uses float32, and labelling int16, which is twice as fast and the same on every processor. All arrays are
+contiguous.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from gigactf.compiled import kernel
 COLUMNS = 32  # every matrix has a multiple of this many
 ABSENT = -1  # in a table of rows: a row of zeros
 POLYNOMIAL = 3.4445, -4.7750, 2.0315  # the odd one that Muon applies to singular values
+LARGEST = 32767  # of int16
 BATCH = 128  # rows that stay in the first cache while they are used again
 
 
@@ -34,10 +36,11 @@ ROWS, LANES = (8, 32) if _has_wide_vectors() else (4, 16)
 
 
 class _Code:
-    """What both inner loops are made of."""
+    """What the inner loops are made of. An element is a float32, or a pair of int16 if the sums are `whole` numbers."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        self.builder, self.vector = builder, ir.VectorType(ir.FloatType(), LANES)
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any, whole: bool = False) -> None:
+        self.builder, self.whole = builder, whole
+        self.vector = ir.VectorType(ir.IntType(32) if whole else ir.FloatType(), LANES)
         self.arguments = [
             context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
             for kind, value in zip(signature.args, arguments, strict=True)
@@ -49,19 +52,47 @@ class _Code:
     def address(self, array: Any, row: Any, column: Any) -> Any:
         return self.builder.gep(array.data, [self.builder.add(self.builder.mul(row, self.shape(array)[1]), column)])
 
-    def lanes(self, address: Any) -> Any:
-        return self.builder.bitcast(address, self.vector.as_pointer())
+    def load(self, address: Any) -> Any:
+        lanes = ir.VectorType(address.type.pointee, LANES)
+        return self.builder.load(self.builder.bitcast(address, lanes.as_pointer()), align=2)
+
+    def store(self, vector: Any, address: Any) -> None:
+        self.builder.store(vector, self.builder.bitcast(address, vector.type.as_pointer()), align=2)
+
+    def pick(self, vector: Any, lanes: Sequence[int]) -> Any:
+        mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+        return self.builder.shuffle_vector(vector, vector, mask)
 
     def spread(self, value: Any) -> Any:
-        first = self.builder.insert_element(self.vector(None), value, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+        first = self.builder.insert_element(ir.VectorType(value.type, LANES)(None), value, ir.IntType(32)(0))
+        return self.pick(first, [0] * LANES)
 
     def accumulate(self, total: Any, scalar: Any, vector: Any) -> None:
         """total += *scalar x vector"""
-        kind = ir.FunctionType(self.vector, [self.vector] * 3)
-        fused = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
-        terms = [self.spread(self.builder.load(scalar)), vector, self.builder.load(total)]
-        self.builder.store(self.builder.call(fused, terms), total)
+        builder, spread = self.builder, self.spread(self.builder.load(scalar))
+        if self.whole:  # the compiler knows this for one instruction
+            narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+            terms = builder.mul(*(builder.sext(builder.bitcast(v, narrow), wide) for v in (spread, vector)))
+            pairs = builder.add(*(self.pick(terms, range(first, 2 * LANES, 2)) for first in (0, 1)))
+            builder.store(builder.add(builder.load(total), pairs), total)
+        else:
+            kind = ir.FunctionType(self.vector, [self.vector] * 3)
+            fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
+            builder.store(builder.call(fused, [spread, vector, builder.load(total)]), total)
+
+    def plus(self, sums: Any, values: Any, shift: Any) -> Any:
+        if not self.whole:
+            return self.builder.fadd(sums, values)
+        return self.builder.add(sums, self.builder.shl(self.builder.sext(values, self.vector), self.spread(shift)))
+
+    def finish(self, sums: Any, floor: Any, shift: Any) -> Any:
+        builder, least = self.builder, self.spread(floor)
+        if not self.whole:
+            return builder.select(builder.fcmp_ordered(">", sums, least), sums, least)
+        values, most = builder.ashr(sums, self.spread(shift)), self.spread(floor.type(LARGEST))
+        values = builder.select(builder.icmp_signed(">", values, least), values, least)
+        values = builder.select(builder.icmp_signed("<", values, most), values, most)
+        return builder.trunc(values, ir.VectorType(ir.IntType(16), LANES))
 
     def row_finder(self, inputs: Any, table: Any, zeros: Any, tabled: bool) -> Callable[[Any, Any], Any]:
         """A function from a row and a tap to the address of its inputs."""
@@ -80,35 +111,33 @@ class _Code:
 def _multiply_tile(
     _: Any, inputs: Any, table: Any, zeros: Any, weights: Any, bias: Any, add: Any, floor: Any, out: Any, at: Any
 ) -> Any:
-    """ROWS x LANES of `multiply`, from the row and column `at`. Past the last row, that row is repeated."""
-    tabled, adding = table != types.none, add != types.none
+    """ROWS x LANES of a product. `at` is the first row and column, and the shift. The last row fills a short tile."""
+    tabled, adding, whole = table != types.none, add != types.none, weights.dtype == types.int32
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        code = _Code(context, builder, signature, arguments)
+        code = _Code(context, builder, signature, arguments, whole)
         inputs, table, zeros, weights, bias, add, floor, out, at = code.arguments
-        (first, column), length = cgutils.unpack_tuple(builder, at), code.shape(inputs)[1]
+        (first, column, shift), length = cgutils.unpack_tuple(builder, at), code.shape(inputs)[1]
         one, find = first.type(1), code.row_finder(inputs, table, zeros, tabled)
-        last = builder.sub(code.shape(out)[0], one)
+        last, shift = builder.sub(code.shape(out)[0], one), builder.trunc(shift, ir.IntType(32))
         rows = [builder.add(first, first.type(offset)) for offset in range(ROWS)]
         rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
         sums = []
         for row in rows:
-            start = builder.load(code.lanes(builder.gep(bias.data, [column])), align=4)
+            start = code.load(builder.gep(bias.data, [column]))
             if adding:
-                start = builder.fadd(start, builder.load(code.lanes(code.address(add, row, column)), align=4))
+                start = code.plus(start, code.load(code.address(add, row, column)), shift)
             sums.append(cgutils.alloca_once_value(builder, start))
         with cgutils.for_range(builder, code.shape(table)[1] if tabled else one) as tap:
             sources, top = [find(row, tap.index) for row in rows], builder.mul(tap.index, length)
             with cgutils.for_range(builder, length) as term:
-                weight = builder.load(code.lanes(code.address(weights, builder.add(top, term.index), column)), align=4)
+                weight = code.load(code.address(weights, builder.add(top, term.index), column))
                 for source, total in zip(sources, sums, strict=True):
                     code.accumulate(total, builder.gep(source, [term.index]), weight)
         for row, total in zip(rows, sums, strict=True):
-            value, least = builder.load(total), code.spread(floor)
-            value = builder.select(builder.fcmp_ordered(">", value, least), value, least)
-            builder.store(value, code.lanes(code.address(out, row, column)), align=4)
+            code.store(code.finish(builder.load(total), floor, shift), code.address(out, row, column))
 
-    return types.void(inputs, table, zeros, weights, bias, add, types.float32, out, at), generate
+    return types.void(inputs, table, zeros, weights, bias, add, weights.dtype, out, at), generate
 
 
 @intrinsic
@@ -122,15 +151,15 @@ def _correlate_tile(_: Any, inputs: Any, table: Any, zeros: Any, errors: Any, ou
         start, stop, tap, first, column = cgutils.unpack_tuple(builder, at)
         find, top = code.row_finder(inputs, table, zeros, tabled), builder.mul(tap, code.shape(inputs)[1])
         terms = [builder.add(first, first.type(offset)) for offset in range(ROWS)]
-        targets = [code.lanes(code.address(out, builder.add(top, term), column)) for term in terms]
-        sums = [cgutils.alloca_once_value(builder, builder.load(target, align=4)) for target in targets]
+        targets = [code.address(out, builder.add(top, term), column) for term in terms]
+        sums = [cgutils.alloca_once_value(builder, code.load(target)) for target in targets]
         with cgutils.for_range(builder, stop, start) as row:
             source = builder.gep(find(row.index, tap), [first])
-            error = builder.load(code.lanes(code.address(errors, row.index, column)), align=4)
+            error = code.load(code.address(errors, row.index, column))
             for offset, total in enumerate(sums):
                 code.accumulate(total, builder.gep(source, [first.type(offset)]), error)
         for target, total in zip(targets, sums, strict=True):
-            builder.store(builder.load(total), target, align=4)
+            code.store(builder.load(total), target)
 
     return types.void(inputs, table, zeros, errors, out, at), generate
 
@@ -154,7 +183,7 @@ def multiply(
     for first in range(0, count, BATCH):
         for column in range(0, weights.shape[1], LANES):
             for row in range(first, min(first + BATCH, count), ROWS):
-                _multiply_tile(inputs, table, zeros, weights, bias, add, floor, out, (row, column))
+                _multiply_tile(inputs, table, zeros, weights, bias, add, floor, out, (row, column, 0))
     return out
 
 
@@ -176,7 +205,51 @@ def embed(
     for row in range(0, len(features), ROWS):
         _standardise(features[row : row + ROWS], centre, gain, inputs)
         for column in range(0, weights.shape[1], LANES):
-            _multiply_tile(inputs, None, centre, weights, bias, None, floor, out[row : row + ROWS], (0, column))
+            _multiply_tile(inputs, None, centre, weights, bias, None, floor, out[row : row + ROWS], (0, column, 0))
+    return out
+
+
+@kernel
+def multiply_whole(
+    inputs: np.ndarray,
+    table: np.ndarray | None,
+    pairs: np.ndarray,
+    bias: np.ndarray,
+    add: np.ndarray | None,
+    relu: bool,
+    shift: int,
+) -> np.ndarray:
+    """`multiply` for int16: `(inputs @ weights + bias) // 2**shift + add`, cut to the type's range.
+
+    Each int32 of `pairs` holds the weights of two inputs in turn.
+    """
+    count, inputs_in_pairs = len(inputs) if table is None else len(table), inputs.view(np.int32)
+    out, zeros = np.empty((count, pairs.shape[1]), np.int16), np.zeros(inputs_in_pairs.shape[1], np.int32)
+    floor = np.int32(0 if relu else -LARGEST)
+    for first in range(0, count, BATCH):
+        for column in range(0, pairs.shape[1], LANES):
+            for row in range(first, min(first + BATCH, count), ROWS):
+                _multiply_tile(inputs_in_pairs, table, zeros, pairs, bias, add, floor, out, (row, column, shift))
+    return out
+
+
+@kernel
+def embed_whole(features: np.ndarray, pairs: np.ndarray, bias: np.ndarray, relu: bool, shift: int) -> np.ndarray:
+    """The same for uint8, of which an odd count has a last pair of weights whose second is 0."""
+    count, length = features.shape
+    out, source = np.empty((count, pairs.shape[1]), np.int16), features.reshape(-1)
+    wide = np.zeros((BATCH // 4, 2 * len(pairs)), np.int16)
+    target, inputs, floor = wide.reshape(-1), wide.view(np.int32), np.int32(0 if relu else -LARGEST)
+    for first in range(0, count, len(wide)):
+        part = out[first : first + len(wide)]
+        rows, run = (len(part), length) if length % 2 else (1, len(part) * length)  # one long run vectorises best
+        for row in range(rows):
+            start, to = np.uint64((first + row) * length), np.uint64(row * wide.shape[1])
+            for i in range(np.uint64(run)):
+                target[to + i] = source[start + i]
+        for column in range(0, pairs.shape[1], LANES):
+            for row in range(0, len(part), ROWS):
+                _multiply_tile(inputs, None, bias, pairs, bias, None, floor, part, (row, column, shift))
     return out
 
 
@@ -245,9 +318,9 @@ def transposed(weights: np.ndarray, taps: int) -> np.ndarray:
     return out
 
 
-def aligned(array: np.ndarray) -> np.ndarray:
-    """A float32 copy that starts on a cache line, which halves the cost of loading a vector from it."""
-    space = np.empty(array.size + 16, np.float32)
+def aligned(array: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+    """A copy of four-byte values that starts on a cache line, which halves the cost of loading a vector from it."""
+    space: np.ndarray = np.empty(array.size + 16, dtype)
     start = -space.ctypes.data % 64 // 4
     copy = space[start : start + array.size].reshape(array.shape)
     copy[...] = array
