@@ -9,7 +9,7 @@ import numpy as np
 from gigactf.features.cache import Cache
 from gigactf.features.codebook import to_bytes
 from gigactf.features.raster import WHOLE, Raster, resample, shrink
-from gigactf.grid import Window
+from gigactf.grid import Window, ceil_div
 from gigactf.sources.base import Source
 
 PATCH = 256  # the side, in pixels of any reduction, of what is read, coded and stored as one
@@ -32,7 +32,7 @@ def paste(window: Window, pieces: list[tuple[Window, Raster]]) -> Raster:
     cover = np.full(window.shape, WHOLE, np.uint8) if any(r.cover is not None for _, r in pieces) else None
     for place, raster in pieces:
         shared = place.clip(window)
-        part = raster.crop(shared.within(place))
+        part = raster if shared == place else raster.crop(shared.within(place))
         data[shared.within(window)] = part.data
         if cover is not None and part.cover is not None:
             cover[shared.within(window)] = part.cover
@@ -48,6 +48,7 @@ class Pyramid:
         self.pixels_decoded = 0
         self._tiles: Cache[tuple[int, int, int], Raster] = Cache(CACHE_BYTES, _size_of)
         self._patches: Cache[tuple[int, int, int], Raster] = Cache(PATCH_BYTES, _size_of)
+        self._levels: dict[int, tuple[int, float, float]] = {}
         self._last_derived: dict[int, tuple[Window, Raster]] = {}
 
     def read(self, reduction: int, window: Window) -> Raster:
@@ -87,9 +88,11 @@ class Pyramid:
 
     def _level_for(self, reduction: int) -> tuple[int, float, float]:
         """The coarsest level that is fine enough, and its pixels to one of the reduction, down and across."""
-        wanted, levels = self.scale * reduction, self.source.info.levels
-        level = max((i for i, stored in enumerate(levels) if max(stored.scale) < 1.02 * wanted), default=0)
-        return level, wanted / levels[level].scale[0], wanted / levels[level].scale[1]
+        if reduction not in self._levels:
+            wanted, levels = self.scale * reduction, self.source.info.levels
+            level = max((i for i, stored in enumerate(levels) if max(stored.scale) < 1.02 * wanted), default=0)
+            self._levels[reduction] = level, wanted / levels[level].scale[0], wanted / levels[level].scale[1]
+        return self._levels[reduction]
 
     def _is_derived(self, reduction: int) -> bool:
         return reduction >= STEP and self._level_for(reduction)[1] > 0.98 * STEP
@@ -99,7 +102,8 @@ class Pyramid:
         return window, self._patches.get(key) or self._patches.put(key, self.read(reduction, window))
 
     def _place_of(self, reduction: int, row: int, column: int, side: int) -> Window:
-        return Window.tile(row, column, side, side).clip(Window.of(self.shape).reduced(reduction))
+        height, width = ceil_div(self.shape[0], reduction), ceil_div(self.shape[1], reduction)
+        return Window(row * side, column * side, min((row + 1) * side, height), min((column + 1) * side, width))
 
     def _derive(self, reduction: int, window: Window) -> Raster:
         """Reduce the next finer reduction. The last window is kept, since parts of it are asked for next."""
@@ -126,6 +130,9 @@ class Pyramid:
     def _stored(self, level: int, window: Window, slack: int) -> Raster:
         """A window of a stored level. Writers round sizes down, so the edge is repeated to within `slack` pixels."""
         (height, width), _, tile = self.source.info.levels[level]
+        y0, x0, y1, x1 = window
+        if (y1 - y0, x1 - x0) == tile and not y0 % tile[0] and not x0 % tile[1] and y1 <= height and x1 <= width:
+            return self._tile(level, y0 // tile[0], x0 // tile[1])
         inside = Window(
             min(window.y0, height - 1), min(window.x0, width - 1), min(window.y1, height), min(window.x1, width)
         )

@@ -37,6 +37,8 @@ def shrink(raster: Raster, factor: int) -> Raster:
     data = np.empty((ceil_div(height, factor), ceil_div(width, factor), bands), np.uint8)
     if raster.cover is None and factor in (2, 4):
         _shrink_plain(packed(raster.data).reshape(height, -1), bands, factor, data.reshape(len(data), -1))
+        if not height % factor and not width % factor:
+            return Raster(data)
         rows, columns = height // factor, width // factor
         edges = np.s_[rows:, :], np.s_[:, columns:]
         for edge, part in zip(edges, (raster.data[rows * factor :], raster.data[:, columns * factor :]), strict=True):

@@ -22,7 +22,7 @@ from gigactf.smemm.tree import COARSE, OVERVIEW, TOP, ContextTree
 
 import os
 
-WIDTHS = eval(os.environ.get("WIDTHS", "(32, 32, 64, 64, 32)"))  # of a node's state, by height
+WIDTHS = eval(os.environ.get("WIDTHS", "(32, 32, 32, 32, 32)"))  # of a node's state, by height
 COARSE_WIDTH = 32
 CONV0 = int(os.environ.get("CONV0", 0))
 CONV9 = int(os.environ.get("CONV9", 0))

@@ -109,7 +109,10 @@ class _ContextWalk(Walk):
         if 0 not in self.scorer.tree.observed:
             return logits, rows
         owners = rows[undecided] >> 4
-        doubts = np.bincount(owners, doubts_of(self._states(logits, rows[undecided]), self.scorer.classes), len(self._roots)) / 16
+        doubts = (
+            np.bincount(owners, doubts_of(self._states(logits, rows[undecided]), self.scorer.classes), len(self._roots))
+            / 16
+        )
         wanted = top_doubts(self._roots, doubts) >= self.automaton.resolution_gate
         wanted &= np.bincount(owners, minlength=len(self._roots)) > 0
         chosen = np.flatnonzero(wanted | self.exhaustive)

@@ -28,9 +28,9 @@ from gigactf.training.validation import FOLDS, Fitted, Validation, choose_folds,
 import os, time
 
 E = lambda k, v: eval(os.environ.get(k, str(v)))
-STEPS = E("STEPS", (240, 3200))  # the fewest and the most
+STEPS = E("STEPS", (240, 4000))  # the fewest and the most
 TRIAL_SHARE, VALIDATED_SHARE = 0.08, 0.5  # of the steps: before the scale is chosen, and before validation
-SAMPLE_SIDE, SHIFT = 24, 4  # in leaves: a sample, and the room around it in the crop that it is cut from
+SAMPLE_SIDE, SHIFT = E("SIDE", 32), 4  # in leaves: a sample, and the room around it in the crop that it is cut from
 SAMPLES_A_STEP, VARIANTS = 2, 4
 SAMPLE_BYTES = 750_000_000
 BALANCE = 0.5  # between drawing classes by area, at 0, and equally often, at 1
@@ -44,7 +44,7 @@ AS_ACCURATE = 0.2  # points of accuracy, and of mean IoU
 def fit_context(dataset: Dataset, scales: list[float], options: Options, executor: Executor) -> Fitted:
     survey = Survey(dataset.examples, scales, options.folds or FOLDS)
     leaf = options.leaf or survey.choose_leaf(LABELS_PER_LEAF)
-    steps = int(np.clip(math.sqrt(survey.pixels.sum()) / 2, *STEPS))
+    steps = int(np.clip(math.sqrt(survey.pixels.sum()) * E("SF", 0.7), *STEPS))
     trial_steps, validated_steps = round(TRIAL_SHARE * steps), round(VALIDATED_SHARE * steps)
     begin = partial(_Course, dataset, scales, options, executor, min(leaf, CONTEXT_LEAF))
     course = begin(max(leaf // CONTEXT_LEAF, 1))
@@ -62,6 +62,9 @@ def fit_context(dataset: Dataset, scales: list[float], options: Options, executo
     for fold in folds:
         course.learn(fold, validated_steps - trial_steps * (fold == folds[0]), anew=fold != folds[0])
         validations.append(course.validate(fold))
+    if folds and len(course.samples) < SAMPLES_A_STEP * steps * 0.9:  # memory held too few for the whole course
+        course.samples.clear()
+        course.sample(SAMPLES_A_STEP * steps)
     course.learn(None, steps - validated_steps * bool(folds))
     validations = validations or [course.validate(None)]
 

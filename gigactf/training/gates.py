@@ -34,7 +34,7 @@ class Allowance(NamedTuple):
 
 ALLOWANCES = {
     "fast": Allowance(3.5, 0.15, (0.2, 0.1, 0.02, 0.01)),
-    "balanced": Allowance(0.5, 0.02, (0.05, 0.02, 0.005, 0.003)),
+    "balanced": Allowance(0.25, 0.02, (0.05, 0.02, 0.005, 0.003)),
     "thorough": Allowance(0.01, 0.003, (0.005, 0.003, 0.002, 0.001)),
 }
 
