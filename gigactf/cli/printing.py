@@ -36,11 +36,16 @@ def model(trained: Any) -> None:
     ]
     table(("Id", "Class", "Labelled pixels", "Precision", "Recall", "IoU"), rows, left=2)
     scores = f"accuracy {found['accuracy']:.1f}%, mean IoU {found['miou']:.1f}"
-    if found["held_out"]:
+    if not found["held_out"]:
+        click.echo(f"Too few regions to hold any out for validation; on the training labels: {scores}.")
+    elif missing := found.get("not_validated"):
+        names = ", ".join(map(_cell, missing))
+        click.echo(f"Not validated, so there is no overall score: {names}. Mark more separate shapes of each.")
+    else:
         by_fold = f" (by fold: {', '.join(f'{value:.1f}' for value in found['folds'])})" * (len(found["folds"]) > 1)
         click.echo(f"Validation on held-out {found['held_out']}: {scores}{by_fold}.")
-    else:
-        click.echo(f"Too few regions to hold any out for validation; on the training labels: {scores}.")
+    if found.get("marks_only"):
+        click.echo("The scores are of marks only. Those lie inside regions, so the whole map is less accurate.")
     unit = f" of {format_length(trained.intake.pixel_size)}" if trained.intake.pixel_size else ""
     label, start = trained.leaf // trained.tree.labels_per_leaf, trained.leaf << training["settings"]["top"]
     click.echo(f"Labels are {label} px{unit} and leaves {trained.leaf} px; inference starts at {start} px.")

@@ -10,7 +10,8 @@ import numpy as np
 
 from gigactf.features import codes
 from gigactf.features.clusters import k_means, nearest
-from gigactf.features.raster import EMPTY, WHOLE, Raster, packed
+from gigactf.features.levels import as_bytes, to_bytes, to_raster
+from gigactf.features.raster import EMPTY, Raster, packed
 from gigactf.grid import ceil_div
 from gigactf.sources.base import Pixels
 
@@ -29,7 +30,7 @@ class Codebook:
     radii. Without `limits` they are the paper's: equal-frequency bins of Y, U and V.
     """
 
-    tone: np.ndarray  # 2 x bands: the values that become 0 and 255
+    tone: np.ndarray  # by band, the values that become 0 and 255; then its median, if pixels are kept as levels
     tables: np.ndarray  # for each colour group or channel, its code by value
     limits: np.ndarray  # for each texture radius, the borders of the contrast classes
 
@@ -52,7 +53,8 @@ class Codebook:
 
     @classmethod
     def fit_rasters(cls, rasters: Sequence[Raster], tone: np.ndarray, paper: bool = False) -> Codebook:
-        """The same for pixels that `tone` has made bytes."""
+        """The same for pixels that `tone` has made bytes or levels."""
+        rasters = [Raster(as_bytes(raster.data), raster.cover) for raster in rasters]
         if paper:
             return cls(tone, _fit_channels(rasters), np.empty((0, codes.CONTRASTS - 1), np.uint16))
         values = _covered(rasters, [r.data for r in rasters])
@@ -62,6 +64,11 @@ class Codebook:
     @property
     def bands(self) -> int:
         return self.tone.shape[1]
+
+    @property
+    def dtype(self) -> type:
+        """Of the rasters that its tone gives."""
+        return np.uint8 if len(self.tone) == 2 else np.uint16
 
     @cached_property
     def groups(self) -> tuple[int, ...]:
@@ -87,9 +94,9 @@ class Codebook:
         `cell` is a power of two up to MAX_CELL. Texture codes repeat the raster's edge, so they depend on nothing
         outside it.
         """
-        data = packed(raster.data)
+        data = packed(as_bytes(raster.data))
         height, width, bands = data.shape
-        if bands != self.bands or data.dtype != np.uint8 or cell > MAX_CELL or cell & (cell - 1):
+        if bands != self.bands or cell > MAX_CELL or cell & (cell - 1):
             raise ValueError(f"cannot count {bands} bands of {data.dtype} in cells of {cell}")
         counts = np.empty((ceil_div(height, cell), ceil_div(width, cell), self.bins + 1), np.uint16)
         if len(self.limits):
@@ -104,21 +111,7 @@ class Codebook:
 
     def histogram(self, pixels: Pixels) -> np.ndarray:
         """The count of each bin over the valid pixels of one image."""
-        return self.cell_counts(to_bytes(pixels, self.tone), MAX_CELL).sum((0, 1), dtype=np.int64)[:-1]
-
-
-def to_bytes(pixels: Pixels, tone: np.ndarray) -> Raster:
-    """Stretch any type to 8 bits. Eight-bit pixels stay as they are."""
-    data, valid = pixels
-    if data.dtype != np.uint8:
-        low, high = np.tile(tone, data.shape[1])  # whole rows at a time, since NumPy is slow over a few bands
-        with np.errstate(invalid="ignore", over="ignore"):
-            rows = np.subtract(data.reshape(len(data), -1), low, dtype=np.float32)
-            rows *= 255 / (high - low)
-            data = np.rint(np.fmin(np.fmax(rows, 0), 255)).astype(np.uint8).reshape(data.shape)
-    if valid is None or valid.all():
-        return Raster(data)
-    return Raster(data * valid[..., None], valid * np.uint8(WHOLE))
+        return self.cell_counts(to_raster(pixels, self.tone), MAX_CELL).sum((0, 1), dtype=np.int64)[:-1]
 
 
 def _thin(values: np.ndarray, count: int) -> np.ndarray:
@@ -135,14 +128,17 @@ def _covered(rasters: Sequence[Raster], planes: Sequence[np.ndarray]) -> np.ndar
     return np.concatenate(chosen)
 
 
-def fit_tone(images: Sequence[Pixels]) -> np.ndarray:
-    """For each band, the values that become 0 and 255."""
+def fit_tone(images: Sequence[Pixels], levels: bool = False) -> np.ndarray:
+    """For each band, the values that become 0 and 255; and for `levels` of pixels that are not bytes, its median."""
     bands = images[0].data.shape[2]
     if images[0].data.dtype == np.uint8:
         return np.repeat(np.array([[0], [255]], np.float32), bands, 1)
     values = _covered([Raster(*image) for image in images], [image.data for image in images]).astype(np.float64)
-    low, high = np.nanquantile(np.where(np.isfinite(values), values, np.nan), [0.002, 0.998], axis=0)
-    return np.array([low, np.where(high > low, high, low + np.maximum(np.abs(low), 1))], np.float32)
+    values = np.where(np.isfinite(values), values, np.nan)
+    values[:, np.isnan(values).all(0)] = 0  # a band that is missing everywhere
+    low, high, median = np.nanquantile(values, [0.002, 0.998, 0.5], axis=0)
+    high = np.where(high > low, high, low + np.maximum(np.abs(low), 1))
+    return np.array([low, high, median] if levels else [low, high], np.float32)
 
 
 def _fit_channels(rasters: Sequence[Raster]) -> np.ndarray:

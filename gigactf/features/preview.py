@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from gigactf.features.levels import as_bytes
 from gigactf.features.pyramid import STEP, Pyramid, scaled_shape
-from gigactf.features.raster import shrink
+from gigactf.features.raster import Raster, shrink
 from gigactf.grid import Window
 from gigactf.sources import Source
 
@@ -24,4 +25,5 @@ def preview_factor(image: Source, scale: float, section: int) -> int:
 def read_preview(pyramid: Pyramid, section: Window, factor: int) -> np.ndarray:
     reduction = max(r for r in (1, STEP, COARSEST_READ) if r <= factor)
     window = section.clip(Window.of(pyramid.shape)).reduced(reduction)
-    return shrink(pyramid.read_patches(reduction, window), factor // reduction).data
+    raster = pyramid.read_patches(reduction, window)
+    return shrink(Raster(as_bytes(raster.data), raster.cover), factor // reduction).data

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from gigactf.features.cache import Cache
-from gigactf.features.codebook import to_bytes
+from gigactf.features.levels import to_raster
 from gigactf.features.raster import WHOLE, Raster, resample, shrink
 from gigactf.grid import Window, ceil_div
 from gigactf.sources.base import Source
@@ -28,7 +28,7 @@ def paste(window: Window, pieces: list[tuple[Window, Raster]]) -> Raster:
     if len(pieces) == 1:
         place, raster = pieces[0]
         return raster if place == window else raster.crop(window.within(place))
-    data = np.empty((*window.shape, pieces[0][1].data.shape[2]), np.uint8)
+    data = np.empty((*window.shape, pieces[0][1].data.shape[2]), pieces[0][1].data.dtype)
     cover = np.full(window.shape, WHOLE, np.uint8) if any(r.cover is not None for _, r in pieces) else None
     for place, raster in pieces:
         shared = place.clip(window)
@@ -147,9 +147,10 @@ class Pyramid:
     def _tile(self, level: int, row: int, column: int) -> Raster:
         if (raster := self._tiles.get((level, row, column))) is not None:
             return raster
-        pixels = self.source.read_tile(level, row, column)
+        read = self.source.read_tile if len(self.tone) == 2 else self.source.read_tile_with_gaps
+        pixels = read(level, row, column)
         self.pixels_decoded += pixels.data.shape[0] * pixels.data.shape[1]
-        return self._tiles.put((level, row, column), to_bytes(pixels, self.tone))
+        return self._tiles.put((level, row, column), to_raster(pixels, self.tone))
 
 
 def _size_of(raster: Raster) -> int:

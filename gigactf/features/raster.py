@@ -1,4 +1,4 @@
-"""Eight-bit pixels that know how much of each is backed by data, and their reduction."""
+"""Pixels that know how much of each is backed by data, and their reduction."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ EMPTY, PART, WHOLE = 0, 1, 2
 
 
 class Raster(NamedTuple):
-    data: np.ndarray  # rows x columns x bands of uint8; 0 where the cover is EMPTY
+    data: np.ndarray  # rows x columns x bands of bytes, or of uint16 levels; 0 where the cover is EMPTY
     cover: np.ndarray | None = None  # EMPTY, PART or WHOLE for each pixel; None when all are WHOLE
 
     def crop(self, slices: tuple[slice, slice]) -> Raster:
@@ -34,8 +34,8 @@ def shrink(raster: Raster, factor: int) -> Raster:
     if factor == 1:
         return raster
     height, width, bands = raster.data.shape
-    data = np.empty((ceil_div(height, factor), ceil_div(width, factor), bands), np.uint8)
-    if raster.cover is None and factor in (2, 4):
+    data = np.empty((ceil_div(height, factor), ceil_div(width, factor), bands), raster.data.dtype)
+    if raster.cover is None and factor in (2, 4) and data.dtype == np.uint8:
         _shrink_plain(packed(raster.data).reshape(height, -1), bands, factor, data.reshape(len(data), -1))
         if not height % factor and not width % factor:
             return Raster(data)
@@ -53,7 +53,7 @@ def shrink(raster: Raster, factor: int) -> Raster:
 def resample(raster: Raster, rows: np.ndarray, columns: np.ndarray) -> Raster:
     """Area-weighted means between the given edges, which are fractional positions in `raster`."""
     shape = len(rows) - 1, len(columns) - 1
-    data, cover = np.empty((*shape, raster.data.shape[2]), np.uint8), np.empty(shape, np.uint8)
+    data, cover = np.empty((*shape, raster.data.shape[2]), raster.data.dtype), np.empty(shape, np.uint8)
     _resample(packed(raster.data), packed(raster.full_cover()), rows, columns, data, cover)
     return Raster(data, None if raster.cover is None else cover)
 

@@ -11,11 +11,23 @@ import numpy as np
 from numpy import float32, uint64
 
 from gigactf.compiled import kernel
-from gigactf.features import Raster
+from gigactf.features import Codebook, Raster
 from gigactf.features.raster import EMPTY, PART, WHOLE
 from gigactf.grid import Window
-from gigactf.smemm.nodes import children
-from gigactf.smemm.tree import COARSE, OVERVIEW, TOP, ContextTree
+from gigactf.smemm.tree import COARSE, OVERVIEW, ContextTree
+
+
+class Layout(NamedTuple):
+    """What cells need to know of a codebook."""
+
+    bins: int
+    colours: int  # the bins of the first group, which add up to the pixels
+    bands: int
+    dtype: type
+
+    @classmethod
+    def of(cls, codebook: Codebook) -> Layout:
+        return cls(codebook.bins, codebook.groups[0], codebook.bands, codebook.dtype)
 
 
 class Grids(NamedTuple):
@@ -28,29 +40,33 @@ class Grids(NamedTuple):
 class Cells:
     """`shape` is in nodes of height 3. All is zero where there is no image, which counts as neither data nor gap."""
 
-    def __init__(self, tree: ContextTree, bins: int, bands: int, shape: tuple[int, int]) -> None:
-        self.tree, self.bins, self.bands, self.shape = tree, bins, bands, shape
+    def __init__(self, tree: ContextTree, layout: Layout, shape: tuple[int, int]) -> None:
+        self.tree, self.layout, self.shape = tree, layout, shape
         self.observed: Counter[int] = Counter()  # how many histograms were asked for, by height
         self._grids: dict[int, Grids] = {}
+        self.filled = 0, 0  # the rows and columns of `image` up to the far edge of what was put there
         self.image_cover: np.ndarray | None = None  # EMPTY, PART or WHOLE for `image`, once any is not WHOLE
 
     def grids(self, height: int) -> Grids:
         if height not in self._grids:
             shape = tuple(side << COARSE - height for side in self.shape)
-            self._grids[height] = Grids(np.zeros((*shape, self.bins), np.uint8), np.zeros((*shape, 2), np.int32))
+            self._grids[height] = Grids(np.zeros((*shape, self.layout.bins), np.uint8), np.zeros((*shape, 2), np.int32))
         return self._grids[height]
 
     @cached_property
     def image(self) -> np.ndarray:
         """At the resolution of the labels."""
-        return np.zeros((*(side * self.tree.labels_per_leaf << COARSE for side in self.shape), self.bands), np.uint8)
+        return np.zeros(
+            (*(side * self.tree.labels_per_leaf << COARSE for side in self.shape), self.layout.bands), self.layout.dtype
+        )
 
-    def put_counts(self, height: int, window: Window, counts: np.ndarray, first_group: int) -> None:
+    def put_counts(self, height: int, window: Window, counts: np.ndarray) -> None:
         """Fill a window of a height's nodes."""
-        _describe(counts, first_group, *window, *self.grids(height))
+        _describe(counts, self.layout.colours, *window, *self.grids(height))
 
     def put_pixels(self, window: Window, raster: Raster) -> None:
         self.image[window.slices] = raster.data
+        self.filled = max(self.filled[0], window.y1), max(self.filled[1], window.x1)
         if raster.cover is not None:
             if self.image_cover is None:
                 self.image_cover = np.full(self.image.shape[:2], WHOLE, np.uint8)
@@ -60,9 +76,6 @@ class Cells:
         """Make sure that these nodes of an observed height are filled."""
 
     def histograms(self, height: int, nodes: np.ndarray) -> np.ndarray:
-        if height == TOP:
-            below = children(nodes)
-            return pool_histograms(self.histograms(COARSE, below), self.coverage(COARSE, below))
         self.load(height, nodes)
         self.observed[height] += len(nodes)
         return squares(self.grids(height).histograms, nodes, 1)
@@ -70,6 +83,14 @@ class Cells:
     def pixels(self, height: int, nodes: np.ndarray) -> np.ndarray:
         """Of nodes whose height 1 has been observed."""
         return squares(self.image, nodes, self.tree.labels_per_leaf << height)
+
+    def mean_values(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of each band over these leaves, and which of them have data throughout."""
+        side, (rows, columns) = self.tree.labels_per_leaf, self.filled
+        whole = (leaves[:, 0] < rows // side) & (leaves[:, 1] < columns // side)
+        if self.image_cover is not None:
+            whole &= self.coverage(0, leaves)[:, 1] == 0
+        return _mean_values(self.image, leaves, side), whole
 
     def coverage(self, height: int, nodes: np.ndarray) -> np.ndarray:
         """Of nodes that have been scored."""
@@ -123,30 +144,13 @@ def _describe(
                 target[b] = np.int32(np.sqrt(float32(cell[b]) * scale) + float32(0.5))
 
 
-@kernel
-def pool_histograms(histograms: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-    """The histogram of each four rows together."""
-    pooled = np.empty((len(histograms) // 4, histograms.shape[1]), np.uint8)
-    for node in range(len(pooled)):
-        a, b, c, d = histograms[4 * node], histograms[4 * node + 1], histograms[4 * node + 2], histograms[4 * node + 3]
-        weights = amounts[4 * node : 4 * node + 4, 0]
-        total = max(weights.sum(), 1)
-        p, q = float32(weights[0] / total), float32(weights[1] / total)
-        r, s = float32(weights[2] / total), float32(weights[3] / total)
-        for i in range(len(a)):
-            upper = p * float32(a[i]) * float32(a[i]) + q * float32(b[i]) * float32(b[i])
-            lower = r * float32(c[i]) * float32(c[i]) + s * float32(d[i]) * float32(d[i])
-            pooled[node, i] = np.int32(np.sqrt(upper + lower) + float32(0.5))
-    return pooled
-
-
 def squares(grid: np.ndarray, nodes: np.ndarray, side: int) -> np.ndarray:
-    """A row for each node: the values of its square in a uint8 grid of rows x columns x values."""
+    """A row for each node: the values of its square in a grid of rows x columns x values."""
     if side == 1:
         return grid.reshape(-1, grid.shape[2]).take(nodes[:, 0] * grid.shape[1] + nodes[:, 1], 0)
-    length = side * grid.shape[2]
+    length = side * grid.shape[2] * grid.itemsize
     word = math.gcd(length, 8)  # short runs are copied far faster as a few words than byte by byte
-    return _squares(grid.reshape(len(grid), -1).view(f"u{word}"), nodes, side, length // word).view(np.uint8)
+    return _squares(grid.reshape(len(grid), -1).view(f"u{word}"), nodes, side, length // word).view(grid.dtype)
 
 
 @kernel
@@ -163,6 +167,25 @@ def _squares(grid: np.ndarray, nodes: np.ndarray, side: int, length: int) -> np.
             if column == length:
                 start, column = start + grid.shape[1], 0
     return out
+
+
+@kernel
+def _mean_values(image: np.ndarray, leaves: np.ndarray, side: int) -> np.ndarray:
+    bands, values, down = image.shape[2], image.reshape(-1), image.shape[1] * image.shape[2]
+    means = np.empty((len(leaves), bands), np.float32)
+    for leaf in range(len(leaves)):
+        start = leaves[leaf, 0] * side * down + leaves[leaf, 1] * side * bands
+        for band in range(bands):
+            total = 0
+            if side == 4:  # fixed counts are unrolled
+                for y in range(4):
+                    for x in range(4):
+                        total += values[uint64(start + y * down + x * bands + band)]
+            else:
+                for i in range(side * side):
+                    total += values[uint64(start + (i >> 1) * down + (i & 1) * bands + band)]
+            means[leaf, band] = float32(total) / float32(side * side)
+    return means
 
 
 @kernel

@@ -48,7 +48,7 @@ class ChunkReader:
         """A window of the image at the resolution of the labels."""
         array = self.store and self.store.pixels
         if array is not None and (stored := self._stored(array, window)) is not None:
-            cover = stored[..., -1]
+            cover = stored[..., -1].astype(np.uint8)
             return Raster(stored[..., :-1], None if (cover == WHOLE).all() else cover)
         raster = self.pyramid.read_patches(self.tree.label_side, window)
         if array is not None and self._keeps(array):

@@ -9,7 +9,7 @@ import numpy as np
 
 from gigactf.compiled import brief_kernel
 from gigactf.grid import Window
-from gigactf.index.cells import Cells
+from gigactf.index.cells import Cells, Layout
 from gigactf.index.chunks import ChunkReader
 from gigactf.index.integral import Integrals
 from gigactf.shards import Place
@@ -56,7 +56,7 @@ class _SectionCells(Cells):
         self._chunks, self._section, self._corner = chunks, section, corner
         self._observed = section.grown(tree.halo(COARSE)).clip(Window.of(chunks.pyramid.shape).reduced(tree.leaf))
         _, _, rows, columns = self._observed.relative_to(corner).reduced(1 << TOP).times(2)
-        super().__init__(tree, chunks.codebook.bins, chunks.codebook.bands, (rows, columns))
+        super().__init__(tree, Layout.of(chunks.codebook), (rows, columns))
         self._loaded: set[tuple[int, int, int]] = set()
 
     def load(self, height: int, nodes: np.ndarray) -> None:
@@ -76,9 +76,7 @@ class _SectionCells(Cells):
                 window = Window(*(far if out else near for near, far, out in zip(window, observed, outer, strict=True)))
             shared = not rim and window.clip(section.grown(-1)) != window
             part, counts = window.clip(observed), self._chunks.counts(reduction, window, shared)
-            self.put_counts(
-                height, part.relative_to(corner), counts[part.within(window)], self._chunks.codebook.groups[0]
-            )
+            self.put_counts(height, part.relative_to(corner), counts[part.within(window)])
             if height == OVERVIEW:
                 self._load_pixels(part.times(2 * tree.labels_per_leaf))
 

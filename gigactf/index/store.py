@@ -52,6 +52,7 @@ class IndexStore:
     block: tuple[int, int]  # in sections: what one task writes
     preview_factor: int
     keeps_all: bool = True  # or only what is worth its room
+    dtype: str = "uint8"  # of its pixels
 
     @classmethod
     def plan(
@@ -63,7 +64,8 @@ class IndexStore:
         stamp = digest(counting, image.fingerprint(), scale, tree.section, block, arrays=codebook.arrays())
         keeps_all = not own or Window.of(scaled_shape(image.shape, scale)).area <= SMALL_IMAGE or _is_slow(image)
         factor = preview_factor(image, scale, tree.section)
-        return cls(path, stamp, image.shape, scale, tree, codebook.groups, codebook.bands, block, factor, keeps_all)
+        groups, bands, dtype = codebook.groups, codebook.bands, np.dtype(codebook.dtype).name
+        return cls(path, stamp, image.shape, scale, tree, groups, bands, block, factor, keeps_all, dtype)
 
     @property
     def window(self) -> Window:
@@ -83,7 +85,7 @@ class IndexStore:
         """The bands at the resolution of the labels, and then their cover, for a scorer that sees them."""
         reduction = self.tree.label_side
         wanted = isinstance(self.tree, ContextTree) and self.keeps_all
-        return self._array(f"pixels-r{reduction}", reduction, 1, self.bands + 1, "uint8", 0) if wanted else None
+        return self._array(f"pixels-r{reduction}", reduction, 1, self.bands + 1, self.dtype, 0) if wanted else None
 
     @cached_property
     def kept(self) -> set[str]:

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from gigactf.compiled import brief_kernel, kernel
 from gigactf.errors import ImageError
-from gigactf.features.codebook import MAX_CELL, Codebook, to_bytes
+from gigactf.features.codebook import MAX_CELL, Codebook
+from gigactf.features.levels import to_bytes
 from gigactf.features.raster import EMPTY, Raster, packed, shrink
 from gigactf.parts.batches import Deferred, Map, batches
 from gigactf.parts.hierarchy import Hierarchy

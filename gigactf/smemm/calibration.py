@@ -21,6 +21,12 @@ class Calibration:
         return cls(np.array([[0.0, 1.0], [0.0, 1.0]]))
 
     @classmethod
+    def cautious(cls, power: float) -> Calibration:
+        """For a lead that is a chance already, but too sure: its odds are taken to this power."""
+        leads = np.linspace(0, 1, 101)
+        return cls(np.array([leads, np.minimum(leads**power / (leads**power + (1 - leads) ** power), leads)]))
+
+    @classmethod
     def fit(cls, leads: np.ndarray, right: np.ndarray, labelled: np.ndarray) -> Calibration:
         """From each held-out leaf's lead, and the shares of it that are right and that are labelled."""
         from scipy.optimize import isotonic_regression

@@ -10,7 +10,7 @@ from gigactf.grid import Window
 from gigactf.smemm.automaton import Automaton, advance, all_active, verdicts
 from gigactf.smemm.calibration import Calibration, lead
 from gigactf.smemm.nodes import children_within, nodes_in
-from gigactf.smemm.novelty import NoveltyDetector
+from gigactf.smemm.novelty import Novelty, NoveltyDetector
 from gigactf.smemm.scorer import Scorer, View, Walk
 from gigactf.smemm.tree import Tree
 
@@ -44,11 +44,10 @@ class Descent(NamedTuple):
         nodes = nodes_in(walked(tree.top).reduced(1 << tree.top))
         parents, alpha = np.zeros(len(nodes), np.int64), all_active(self.classes)
         whole, undecided = np.zeros(len(nodes), bool), np.ones(len(nodes), bool)
-        familiar, settled = ~whole, whole
+        settled, unfamiliar = whole, np.zeros(wanted.shape, bool)
         for height in range(tree.top, -1, -1):
             logits, pixels = walk.logits(height, nodes, undecided), view.coverage(height, nodes)
-            if height == tree.top and self.novelty is not None:
-                familiar = self.novelty.familiar(view.histograms(height, nodes), pixels[:, 0])
+            found = Novelty() if self.novelty is None else self.novelty.judge(view, height, nodes, tree.top)
             if height > automaton.top:
                 alpha = alpha[parents]
             else:
@@ -57,24 +56,27 @@ class Descent(NamedTuple):
             # A coarse level's word on validity is final, in both modes, so that they agree where levels do not.
             present = whole | (pixels[:, 0] > 0)
             whole = whole | (pixels[:, 1] == 0)
-            stop = present if height == 0 else present & final & whole & (not self.exhaustive)
-            percent = self.calibration.percent(lead(best, alpha[:, -1])) * familiar
+            # A node whose label is final may still have to show the outline of the data, or of something unfamiliar.
+            done = present & (settled | final) & whole
+            if found.suspect is not None:
+                done &= ~(found.suspect & undecided)
+            stop = present if height == 0 else done & (not self.exhaustive)
+            percent = self.calibration.percent(lead(best, alpha[:, -1]))
             seen = _paint(planes, wanted.y0, wanted.x0, height, nodes, present, stop, labels, percent)
             evaluated[height] = seen * (height <= automaton.top)
+            if found.unfamiliar is not None:
+                _flag(unfamiliar, wanted.y0, wanted.x0, found.height, found.unfamiliar)
             if height == 0:
                 fine, gaps = self._refine(view, walk, wanted, planes[0], nodes, present & ~settled, present & ~whole)
-                return Decisions(fine, planes[1], planes[2], evaluated, gaps)
+                break
             split = np.flatnonzero(present & ~stop)
             nodes, parents = children_within(nodes.take(split, 0), *walked(height - 1).reduced(1 << height - 1))
             if not len(nodes):
+                fine, gaps = enlarge(planes[0], tree.labels_per_leaf), np.zeros(self.classes)
                 break
             parents = split[parents]
-            settled = (settled | final)[parents]
-            whole, familiar = whole[parents], familiar[parents]
-            undecided = ~(settled & whole)
-        return Decisions(
-            enlarge(planes[0], tree.labels_per_leaf), planes[1], planes[2], evaluated, np.zeros(self.classes)
-        )
+            settled, whole, undecided = (settled | final)[parents], whole[parents], (undecided & ~done)[parents]
+        return Decisions(fine, planes[1] * ~unfamiliar, planes[2], evaluated, gaps)
 
     def _refine(
         self,
@@ -151,6 +153,13 @@ def _paint(
                             height + 1,
                         )
     return count
+
+
+@kernel
+def _flag(plane: np.ndarray, y0: int, x0: int, height: int, nodes: np.ndarray) -> None:
+    for node in range(len(nodes)):
+        top, left = (nodes[node, 0] << height) - y0, (nodes[node, 1] << height) - x0
+        plane[max(top, 0) : max(top + (1 << height), 0), max(left, 0) : max(left + (1 << height), 0)] = True
 
 
 @kernel

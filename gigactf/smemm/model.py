@@ -16,7 +16,7 @@ from gigactf.features.intake import Intake
 from gigactf.smemm.automaton import EFFORTS, Automaton
 from gigactf.smemm.calibration import Calibration
 from gigactf.smemm.context_scorer import ContextScorer
-from gigactf.smemm.novelty import NoveltyDetector
+from gigactf.smemm.novelty import LeafNovelty, NoveltyDetector, TopNovelty
 from gigactf.smemm.scorer import Scorer
 from gigactf.smemm.tree import ContextTree, Tree
 from gigactf.smemm.window_scorer import WindowScorer
@@ -104,7 +104,7 @@ class Smemm:
                 for effort, own in header["efforts"].items()
             },
             Calibration(**part("calibration")),
-            NoveltyDetector(**part("novelty")),
+            (LeafNovelty if kind is ContextScorer else TopNovelty)(**part("novelty")),
             header["training"],
         )
         model._check()
@@ -113,15 +113,13 @@ class Smemm:
     def _check(self) -> None:
         """Kernels check no bounds, so arrays that do not fit each other must never reach them."""
         shapes = [
-            (self.novelty.prototypes[:1], (1, self.codebook.bins)),
             (self.calibration.curve[:, :1], (2, 1)),
-            (self.novelty.reach, (2, 2)),
-            (self.novelty.fewest, (1,)),
-            (self.codebook.tone, (2, self.intake.bands)),
+            (self.codebook.tone[-2:], (2, self.intake.bands)),
         ]
         heights = self.automata[self.effort].top + 1
         shapes += [(array, (heights,)) for automaton in self.automata.values() for array in automaton[:2]]
         fits = 0 < heights <= self.tree.top + 1 and self.coarsening in (1, 2, 4, 8, 16)
+        fits &= self.novelty.check(self.codebook.bins, self.codebook.bands)
         if not fits or any(array.shape != shape for array, shape in shapes):
             raise ValueError("the arrays do not fit each other")
 

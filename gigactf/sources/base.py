@@ -54,6 +54,14 @@ class Source(ABC):
     def read_tile(self, level: int, row: int, column: int) -> Pixels:
         """Decode one tile of `info.levels[level]`, cut to the level's edge. Callers never write to it."""
 
+    def read_tile_with_gaps(self, level: int, row: int, column: int) -> Pixels:
+        """The same, but a pixel that lacks only some bands is valid, and has NaN in those. Such a tile is float."""
+        data, valid = self.read_tile(level, row, column)
+        if valid is not None and data.dtype.kind == "f":
+            finite = np.isfinite(data)
+            valid = valid | (finite.any(2) & ~finite.all(2))
+        return Pixels(data, valid)
+
     @abstractmethod
     def fingerprint(self) -> str:
         """Text that changes whenever the pixels may have; it looks at the files anew on each call."""

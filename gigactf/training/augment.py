@@ -8,15 +8,22 @@ import numpy as np
 import simplejpeg
 
 from gigactf.compiled import kernel
+from gigactf.features.levels import HIGHEST, LEVELS, LOW
 from gigactf.features.raster import WHOLE, Raster
 from gigactf.grid import Window
 
 import os
 
-PASTED = float(os.environ.get("PASTED", 0.5))  # the share of crops that get pieces of others
-RADII = eval(os.environ.get("RADII", "(0.15, 0.8)"))  # of those pieces, in top nodes
+GAPS = float(os.environ.get("GAPS", 0.25))  # the share of crops that lose some bands, where images can lack them
+RADII = eval(os.environ.get("RADII", "(0.1, 0.8)"))  # of pasted pieces, in top nodes
 SUBSAMPLED, COMPRESSED = 0.15, 0.5  # the shares of overviews made by nearest neighbour, and stored as JPEG
-COLOUR = float(os.environ.get("COLOUR", 1.5))  # the strongest change of colour, in units of the spreads in `_recolour`
+
+
+class Style(NamedTuple):
+    node: int  # the side of a top node
+    pasted: float  # the share of crops that get pieces of others
+    colour: float  # the strongest change of colour, in units of the spreads in `_recolour`
+    medians: np.ndarray | None  # the levels that stand in for missing bands
 
 
 class Crop(NamedTuple):
@@ -25,18 +32,23 @@ class Crop(NamedTuple):
     step: int  # pixels a mark
 
 
-def vary(crop: Crop, donors: list[Crop], side: int, node: int, rng: np.random.Generator) -> Crop:
+def vary(crop: Crop, donors: list[Crop], side: int, style: Style, rng: np.random.Generator) -> Crop:
     """Up to `side` pixels of the crop on a shifted grid, perhaps with pieces of others pasted in, in another light."""
-    marks = side // crop.step
+    marks, node = side // crop.step, style.node
     y, x = (int(rng.integers(max(n - marks, min(node // crop.step, n // 8)) + 1)) for n in crop.marks.shape)
     window = Window(y, x, y + marks, x + marks)
     raster = crop.raster.crop(window.times(crop.step).slices)
     cover = None if raster.cover is None else raster.cover.copy()
     crop = Crop(Raster(raster.data.copy(), cover), crop.marks[window.slices].copy(), crop.step)
-    if rng.random() < PASTED:
-        for _ in range(1 + rng.poisson(crop.marks.size * crop.step**2 / (4 * node) ** 2)):
+    if rng.random() < style.pasted:
+        for _ in range(1 + rng.poisson(crop.marks.size * crop.step**2 / (3 * node) ** 2)):
             _paste(crop, donors[rng.integers(len(donors))], rng, node)
-    _recolour(crop.raster, rng)
+    _recolour(crop.raster.data, style.colour, rng)
+    if style.medians is not None and rng.random() < GAPS:
+        missing = rng.random(len(style.medians)) < rng.uniform(0, 0.3)
+        crop.raster.data[..., missing] = style.medians[missing]
+    if cover is not None:
+        crop.raster.data[cover == 0] = 0
     return crop
 
 
@@ -45,7 +57,7 @@ def as_stored(raster: Raster, reduction: int, averaged: Raster, rng: np.random.G
     if rng.random() < SUBSAMPLED:
         rows, columns = (np.minimum(np.arange(0, n, reduction) + reduction // 2, n - 1) for n in raster.data.shape[:2])
         averaged = Raster(raster.data[rows].take(columns, 1), averaged.cover)
-    if averaged.data.shape[2] == 3 and rng.random() < COMPRESSED:
+    if averaged.data.shape[2] == 3 and averaged.data.dtype == np.uint8 and rng.random() < COMPRESSED:
         quality, chroma = int(rng.integers(65, 96)), str(rng.choice(["420", "420", "444"]))
         jpeg = simplejpeg.encode_jpeg(averaged.data, quality, colorsubsampling=chroma)
         return Raster(simplejpeg.decode_jpeg(jpeg), averaged.cover)
@@ -64,7 +76,7 @@ def _labelled_spot(crop: Crop, rng: np.random.Generator, unlike: int = 0) -> tup
 
 
 def _paste(host: Crop, donor: Crop, rng: np.random.Generator, node: int) -> None:
-    """Copy an ellipse with its labels. Users mark the middles of regions; this shows borders and small foci too."""
+    """Copy what is labelled of an ellipse. That shows borders and small foci, which labels seldom do."""
     radius = node / host.step * np.exp(rng.uniform(*np.log(RADII)))
     tall, wide = (max(round(radius * rng.uniform(0.75, 1.33)), 1) for _ in range(2))
     y, x = _labelled_spot(host, rng)
@@ -81,6 +93,7 @@ def _paste(host: Crop, donor: Crop, rng: np.random.Generator, node: int) -> None
         return
     rows, columns = np.ogrid[box.slices]
     inside = (rows / tall) ** 2 + (columns / wide) ** 2 <= 1
+    inside &= donor.marks[box.within(out_of)] & 255 > 0
     np.copyto(host.marks[box.within(into)], donor.marks[box.within(out_of)], where=inside)
     target, source = (
         c.raster.crop(box.times(c.step).within(r.times(c.step))) for c, r in ((host, into), (donor, out_of))
@@ -93,16 +106,19 @@ def _paste(host: Crop, donor: Crop, rng: np.random.Generator, node: int) -> None
     np.copyto(target.data, source.data, where=inside[..., None].repeat(target.data.shape[2], 2))
 
 
-def _recolour(raster: Raster, rng: np.random.Generator) -> None:
+def _recolour(data: np.ndarray, strength: float, rng: np.random.Generator) -> None:
     """A gain and a gamma for each band. Gamma scales optical density, as more or less stain does, and keeps white."""
-    bands = raster.data.shape[2]
-    s = COLOUR * rng.random()
-    gamma = np.exp(s * (rng.normal(0, 0.1) + rng.normal(0, 0.04, (bands, 1))))
-    gain = np.exp(s * (rng.normal(0, 0.03) + rng.normal(0, 0.01, (bands, 1))))
-    curves = np.clip(255 * gain * (np.arange(256) / 255) ** gamma + 0.5, 0, 255).astype(np.uint8)
-    _apply_curves(raster.data, curves)
-    if raster.cover is not None:
-        raster.data[raster.cover == 0] = 0
+    bands, s = data.shape[2], strength * rng.random()
+    gamma = np.exp(s * (rng.normal(0, 0.1) + rng.normal(0, 0.04, bands)))
+    gain = np.exp(s * (rng.normal(0, 0.03) + rng.normal(0, 0.01, bands)))
+    if data.dtype == np.uint8:
+        curves = 255 * gain[:, None] * (np.arange(256) / 255) ** gamma[:, None]
+        _apply_curves(data, np.clip(curves + 0.5, 0, 255).astype(np.uint8))
+        return
+    values = (data.astype(np.float32) - LOW) / LEVELS
+    inside = np.clip(values, 0, 1)
+    values = (values - inside + inside ** gamma.astype(np.float32)) * gain.astype(np.float32)
+    data[...] = np.clip(values * LEVELS + (LOW + 0.5), 1, HIGHEST)
 
 
 @kernel

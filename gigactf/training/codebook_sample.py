@@ -1,6 +1,7 @@
 """The sample of pixels that a codebook is fitted to. Labels play no part, so that an index outlives edits to them."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from gigactf.features.clusters import k_means, nearest
 from gigactf.features.codebook import fit_tone
 from gigactf.features.pyramid import PATCH
 from gigactf.grid import Window
-from gigactf.sources.base import Pixels, Source
+from gigactf.sources.base import Pixels, Source, assemble
 
 PATCHES, CANDIDATES = 96, 1024
 KINDS = 12
@@ -24,7 +25,7 @@ def fit_codebook(images: Sequence[Source], scales: Sequence[float], paper: bool)
     places, colours = [], []
     for batch in _candidates(images, scales, rng):
         for image, scale, window in batch:
-            if (colour := _mean_colour(image, window)) is not None:
+            if (colour := _mean_colour(image, window, paper)) is not None:
                 places.append((image, scale, window))
                 colours.append(colour)
         if len(places) >= PATCHES:
@@ -32,12 +33,12 @@ def fit_codebook(images: Sequence[Source], scales: Sequence[float], paper: bool)
     chosen = [places[position] for position in (_choose(np.array(colours), rng) if places else [])]
     samples = []
     for image, _, window in chosen:
-        pixels = image.read(0, window)
+        pixels = _read(image, 0, window, paper)
         if pixels.valid is None or pixels.valid.any():
             samples.append(Pixels(pixels.data.copy(), pixels.valid))  # a view would keep its whole image in memory
     if not samples:
         raise ImageError(f"{images[0].name}: found no valid pixel to train on; train on an image that holds data")
-    tone, rasters = fit_tone(samples), []
+    tone, rasters = fit_tone(samples, levels=not paper), []
     for image, scale, window in chosen:
         # Contrast depends on the scale, so the bins are fitted to pixels of the model's grid.
         pyramid, y, x = Pyramid(image, tone, scale), int(window.y0 / scale), int(window.x0 / scale)
@@ -64,16 +65,23 @@ def _candidates(
         yield batch
 
 
-def _mean_colour(image: Source, window: Window) -> np.ndarray | None:
+def _read(image: Source, level: int, window: Window, paper: bool) -> Pixels:
+    """The paper's model has no use for a pixel that lacks some bands."""
+    shape, _, tile = image.info.levels[level]
+    fetch = partial(image.read_tile if paper else image.read_tile_with_gaps, level)
+    dtype = image.info.dtype if paper or image.info.dtype == np.uint8 else np.float32
+    return assemble(window, shape, tile, fetch, np.empty((0, 0, len(image.info.bands)), dtype))
+
+
+def _mean_colour(image: Source, window: Window, paper: bool) -> np.ndarray | None:
     """From the coarsest level that shows the patch; None if it holds no data."""
     level = max(i for i, stored in enumerate(image.info.levels) if max(stored.scale) <= PATCH / 2)
     down, across = image.info.levels[level].scale
     y, x = int(window.y0 / down), int(window.x0 / across)
-    data, valid = image.read(
-        level, Window(y, x, max(int(window.y1 / down), y + 1), max(int(window.x1 / across), x + 1))
-    )
+    small = Window(y, x, max(int(window.y1 / down), y + 1), max(int(window.x1 / across), x + 1))
+    data, valid = _read(image, level, small, paper)
     values = data[::4, ::4].reshape(-1, data.shape[2]) if valid is None else data[valid][::16]
-    return np.nan_to_num(values.mean(0, dtype=np.float64), posinf=0, neginf=0) if len(values) else None
+    return np.nan_to_num(values, posinf=0, neginf=0).mean(0, dtype=np.float64) if len(values) else None
 
 
 def _choose(colours: np.ndarray, rng: np.random.Generator) -> list[int]:

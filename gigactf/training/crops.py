@@ -9,9 +9,10 @@ import numpy as np
 from gigactf.features import Codebook, Pyramid, Raster
 from gigactf.features.raster import EMPTY, shrink
 from gigactf.grid import Window
-from gigactf.index.cells import Cells
+from gigactf.index.cells import Cells, Layout
 from gigactf.smemm.tree import COARSE, OVERVIEW, ContextTree, Tree
-from gigactf.training.augment import Crop, as_stored, vary
+from gigactf.training.augment import Crop, Style, as_stored, vary
+from gigactf.training.committee import Committee, Marked, draw_marked
 from gigactf.training.survey import Place, Site
 
 
@@ -20,6 +21,17 @@ class Reading(NamedTuple):
 
     tree: Tree
     codebook: Codebook
+
+
+class Variation(NamedTuple):
+    """How crops become samples to learn from."""
+
+    reading: Reading
+    side: int  # the most pixels of each that are kept
+    variants: int
+    style: Style
+    held_out: int | None = None  # the fold whose marks are dropped
+    committee: Committee | None = None  # labels all that is not marked
 
 
 class Sample(NamedTuple):
@@ -42,15 +54,36 @@ def _read_marks(site: Site, window: Window, raster: Raster, leaf: int, detail: i
     marks = site.example.labels.raster(points, site.scale * step / detail, leaf / step * detail).astype(np.uint16)
     if raster.cover is not None:
         marks *= (raster.cover[::step, ::step] != EMPTY).repeat(detail, 0).repeat(detail, 1)
-    rows, columns = np.ogrid[points.slices]
-    return marks | site.fold_at(rows * step // detail, columns * step // detail).astype(np.uint16) << 8
+    centres = (((np.arange(s.start, s.stop) + 0.5) * site.scale * step / detail).astype(int) for s in points.slices)
+    return marks | site.folding.at(*centres).astype(np.uint16) << 8
 
 
-def varied_samples(places: list[Place], seed: int, reading: Reading, *, side: int, variants: int) -> list[Sample]:
-    """Altered copies of each place, of at most `side` pixels."""
-    rng, node = np.random.default_rng(seed), reading.tree.side(reading.tree.top)
+def varied_samples(places: list[Place], seed: int, variation: Variation) -> list[Sample]:
+    """Altered copies of each place."""
+    rng, (reading, side, variants, style, held_out, committee) = np.random.default_rng(seed), variation
     crops = [read_crop(site, window, reading) for site, window in places]
-    return [observe(vary(crop, crops, side, node, rng), reading, rng) for crop in crops for _ in range(variants)]
+    if held_out is not None:
+        crops = [crop._replace(marks=crop.marks * (crop.marks >> 8 != held_out)) for crop in crops]
+    if committee is not None:
+        crops = [_fill(crop, committee, reading, rng) for crop in crops]
+    crops = [crop for crop in crops if (crop.marks & 255).any()]
+    return [observe(vary(crop, crops, side, style, rng), reading, rng) for crop in crops for _ in range(variants)]
+
+
+def marked_labels(places: list[Place], seed: int, variation: Variation, *, textures: bool) -> list[Marked]:
+    """Some marks of altered copies of each place, as a committee sees them."""
+    rng = np.random.default_rng(seed)
+    return [draw_marked(*sample, textures, rng) for sample in varied_samples(places, seed, variation)]
+
+
+def _fill(crop: Crop, committee: Committee, reading: Reading, rng: np.random.Generator) -> Crop:
+    """Each label that is not marked is drawn by the committee's votes, so a model that learns them learns its doubt."""
+    rows, columns = crop.marks.shape
+    votes = committee.votes(observe(crop, reading, None).cells)[:, :rows, :columns]
+    drawn = 1 + (votes[:-1].cumsum(0) < rng.random((rows, columns), np.float32)).sum(0, dtype=np.uint16)
+    if crop.raster.cover is not None:
+        drawn *= crop.raster.cover[:: crop.step, :: crop.step] != EMPTY
+    return crop._replace(marks=np.where(crop.marks & 255, crop.marks, drawn))
 
 
 def plain_samples(places: list[Place], seed: int, reading: Reading, *, detail: int = 1) -> list[Sample]:
@@ -69,14 +102,14 @@ def observe(crop: Crop, reading: Reading, rng: np.random.Generator | None, detai
     tree, codebook = reading
     assert isinstance(tree, ContextTree)
     nodes = Window.of(crop.raster.data.shape).reduced(tree.side(COARSE))
-    cells = Cells(tree, codebook.bins, codebook.bands, (nodes if rng else nodes.reduced(2).times(2)).shape)
+    cells = Cells(tree, Layout.of(codebook), (nodes if rng else nodes.reduced(2).times(2)).shape)
     averaged, reduced = crop.raster, 1
     for height in tree.observed:
         reduction = tree.reductions[height]
         averaged, reduced = shrink(averaged, reduction // reduced), reduction
         raster = as_stored(crop.raster, reduction, averaged, rng) if rng and reduction > 1 else averaged
         counts = codebook.cell_counts(raster, tree.cell(reduction))
-        cells.put_counts(height, Window.of(counts.shape), counts, codebook.groups[0])
+        cells.put_counts(height, Window.of(counts.shape), counts)
         if height == OVERVIEW:
             cells.put_pixels(Window.of(raster.data.shape), raster)
     marks, folds = np.zeros((2, *Window.of(cells.image.shape).times(detail).shape), np.uint8)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,14 +12,12 @@ from gigactf.annotations.base import Dataset
 from gigactf.features.intake import Intake
 from gigactf.pipeline.executor import Executor
 from gigactf.scores import scores
-from gigactf.smemm.calibration import Calibration
 from gigactf.smemm.model import Smemm
-from gigactf.smemm.novelty import NoveltyDetector
-from gigactf.training.context import fit_context
+from gigactf.training.context import fit_context, is_spectral
 from gigactf.training.options import Options
 from gigactf.training.paper import fit_paper
 from gigactf.training.survey import Survey
-from gigactf.training.validation import FOLDS, joined
+from gigactf.training.validation import FOLDS, Fitted, joined
 
 Model = TypeVar("Model", bound=Smemm)
 
@@ -29,13 +27,14 @@ def fit(kind: type[Model], dataset: Dataset, options: Options, executor: Executo
     images = [example.image for example in dataset.examples]
     intake = Intake.of(images, options.pixel_size)
     scales = [intake.scale_of(image, images[0].name, assume=options.pixel_size is not None) for image in images]
+    survey = Survey(dataset.examples, scales, options.folds or FOLDS)
     # Threads only slow such small products down, and their number would change the rounding.
     with threadpool_limits(1):
-        fitted = (fit_paper if options.paper else fit_context)(dataset, scales, options, executor)
-        tree, codebook = fitted.reading
-        top_pixels = (tree.side(tree.top) // tree.reductions[-1]) ** 2
-        novelty = NoveltyDetector.fit(fitted.top_histograms, top_pixels, codebook.groups[0])
-    validation, survey = joined(fitted.validations), Survey(dataset.examples, scales, options.folds or FOLDS)
+        if options.paper:
+            fitted = fit_paper(dataset, survey, options, executor)
+        else:
+            fitted = fit_context(dataset, survey, is_spectral(intake), options, executor)
+    tree, codebook = fitted.reading
     pixels = np.bincount(survey.label, survey.pixels * np.square(scales)[survey.owner], len(dataset.classes))
     top, leaf = fitted.automata[options.effort].top, tree.leaf * fitted.coarsening
     notes = [f"Inference starts at height {top}, the highest that the model has."] * ((options.top or 0) > top)
@@ -43,15 +42,10 @@ def fit(kind: type[Model], dataset: Dataset, options: Options, executor: Executo
         "settings": asdict(options) | {"leaf": leaf, "top": top, "pixel_size": intake.pixel_size} | fitted.settings,
         "images": len(images),
         "labelled_pixels": {str(c.id): round(count) for c, count in zip(dataset.classes, pixels, strict=True)},
-        "validation": scores(validation.confusion, dataset.classes)
-        | {
-            "held_out": survey.unit if fitted.held_out else None,
-            "folds": [round(100 * fold.accuracy, 2) for fold in fitted.validations],
-        },
+        "validation": _describe_validation(fitted, survey, dataset),
         **fitted.findings,
         "notes": dataset.notes + notes,
     }
-    calibration = Calibration.fit(validation.leads, validation.right, validation.labelled)
     return kind(
         dataset.classes,
         intake,
@@ -60,7 +54,22 @@ def fit(kind: type[Model], dataset: Dataset, options: Options, executor: Executo
         codebook,
         fitted.scorer,
         fitted.automata,
-        calibration,
-        novelty,
+        fitted.calibration,
+        fitted.novelty,
         training,
     )
+
+
+def _describe_validation(fitted: Fitted, survey: Survey, dataset: Dataset) -> dict[str, Any]:
+    """The overall figures are of the classes that had labels held out; the others are named."""
+    confusion = joined(fitted.validations).confusion
+    found = scores(confusion, dataset.classes)
+    untested = [c for c, amount in zip(found["classes"], confusion.sum(1), strict=True) if not amount]
+    for entry in untested:
+        entry.update(precision=None, iou=None)
+    return found | {
+        "held_out": survey.unit if fitted.held_out else None,
+        "folds": [round(100 * fold.accuracy, 2) for fold in fitted.validations],
+        "not_validated": [entry["class"] for entry in untested],
+        "marks_only": bool(survey.sparse),
+    }

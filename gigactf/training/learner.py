@@ -30,7 +30,6 @@ SHEET_NODES = E("SHEET_NODES", 64)  # of height 3
 LEARNING_RATE = E("LR", 0.02)
 WEIGHT_DECAY = E("WD", 0.1)
 WARM_UP = 20  # steps
-BALANCE = E("BAL", 0.2)  # a mark weighs its class's frequency to minus this power
 LOSS_WEIGHTS = E("LW", (0.5, 0.2, 0.05, 0.05, 0.02))  # of each height's own cross-entropy, beside 1 for the labels'
 DETAIL = E("DETAIL", 0.7)  # the share of a sheet that is read at full resolution
 NOISE = E("NOISE", 0)
@@ -50,22 +49,15 @@ class Learner:
         return ContextScorer(self.tree, self.classes, weights, self.overlap)
 
     def learn(
-        self,
-        samples: Sequence[Sample],
-        held_out: int | None,
-        steps: int,
-        threads: int,
-        report: Callable[[], None],
-        peak: float = 1.0,
+        self, samples: Sequence[Sample], steps: int, balance: float, threads: int, report: Callable[[], None]
     ) -> None:
-        """Take `steps` without one fold's marks, at a rate that rises to `peak` times the usual and falls to 0."""
-        counts = np.array([self._count(sample, held_out) for sample in samples])
-        samples, counts = [s for s, own in zip(samples, counts, strict=True) if own.any()], counts[counts.any(1)]
+        """Take `steps` at a rate that rises and falls to 0. A mark weighs its class's frequency to minus `balance`."""
+        counts = np.array([np.bincount(sample.marks.ravel(), minlength=self.classes + 1)[1:] for sample in samples])
         size = np.mean([sample.cells.shape[0] * sample.cells.shape[1] for sample in samples])
         per_sheet = round(min(SHEET_NODES / size, len(samples) / SHEETS + 1))
-        class_weights = np.maximum(counts.sum(0), counts.sum() * 1e-4) ** -BALANCE
+        class_weights = np.maximum(counts.sum(0), counts.sum() * 1e-4) ** -balance
         class_weights /= per_sheet * SHEETS * counts.mean(0) @ class_weights
-        gradient = partial(self._gradient, samples, per_sheet, held_out, np.float32([0, *class_weights]))
+        gradient = partial(self._gradient, samples, per_sheet, np.array([0, *class_weights], np.float32))
         by_size = sorted(self.weights, key=lambda name: self.weights[name].size)
         shares = [by_size[first::SHEETS] for first in range(SHEETS)]
         with ThreadPoolExecutor(SHEETS - 1) as helpers:
@@ -76,7 +68,7 @@ class Learner:
 
             for step in range(steps):
                 parts = in_parallel(gradient, self._rng.integers(1 << 62, size=SHEETS).tolist())
-                rate = peak * LEARNING_RATE * min((step + 1) / WARM_UP, 1 - step / steps)
+                rate = LEARNING_RATE * min((step + 1) / WARM_UP, 1 - step / steps)
                 in_parallel(partial(self._update, parts, rate), shares)
                 report()
 
@@ -85,16 +77,10 @@ class Learner:
             if gradients := [part[name] for part in parts if name in part]:
                 self._optimiser.update(name, gradients, rate)
 
-    def _count(self, sample: Sample, held_out: int | None) -> np.ndarray:
-        marks = sample.marks.ravel() if held_out is None else sample.marks[sample.folds != held_out]
-        return np.bincount(marks, minlength=self.classes + 1)[1:]
-
-    def _gradient(
-        self, samples: Sequence[Sample], count: int, held_out: int | None, weights: np.ndarray, seed: int
-    ) -> dict[str, np.ndarray]:
+    def _gradient(self, samples: Sequence[Sample], count: int, weights: np.ndarray, seed: int) -> Weights:
         rng = np.random.default_rng(seed)
-        sheet, marks = make_sheet([samples[i] for i in rng.integers(len(samples), size=count)], held_out, rng)
-        layers = LearningLayers(self.weights)
+        sheet, marks = make_sheet([samples[i] for i in rng.integers(len(samples), size=count)], rng)
+        layers = LearningLayers(self.weights | _disturbed_inputs(self.weights, rng))
         _Pass(ContextNetwork(layers, sheet), sheet, marks, weights, self.overlap, rng).run()
         return layers.backward()
 
@@ -181,12 +167,24 @@ class _Pass:
         return np.flatnonzero((along <= np.sort(along)[int(DETAIL * (len(along) - 1))]) != swapped)
 
 
+DROPOUT, SHIFT = E("DROP", 0.2), 0
+
+
+def _disturbed_inputs(weights: Weights, rng: np.random.Generator) -> Weights:
+    """For one sheet, some bins are left out, so that no decision rests on a few."""
+    disturbed = {}
+    for name in (name.removesuffix(".gain") for name in weights if name.endswith("histograms.gain")):
+        gain = weights[f"{name}.gain"]
+        disturbed[f"{name}.gain"] = gain * (rng.random(len(gain)) >= DROPOUT) / np.float32(1 - DROPOUT)
+    return disturbed
+
+
 def _initial_weights(
     samples: Sequence[Sample], classes: int, rng: np.random.Generator
 ) -> tuple[dict[str, np.ndarray], list[str], list[str]]:
     """The weights, and the names of those for Muon and for Adam."""
     tree, some = samples[0].cells.tree, [sample.cells for sample in samples[:: len(samples) // 200 + 1]]
-    bins, bands = some[0].bins, some[0].bands
+    bins, bands = some[0].layout.bins, some[0].layout.bands
     weights, hidden, others = {}, [], []
     for name, (inputs, outputs, role) in layer_shapes(tree, bins, bands, classes).items():
         spread = {"residual": 0.3, "head": 0.1}.get(role, 1.0) * inputs**-0.5

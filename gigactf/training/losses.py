@@ -9,7 +9,7 @@ POINTS = 4  # a side: a larger node is compared with only so many of its marks
 
 
 @kernel
-def _softmax(logits: np.ndarray, classes: int, labels: int) -> np.ndarray:
+def softmax(logits: np.ndarray, classes: int, labels: int) -> np.ndarray:
     """Of rows that start with `classes` x `labels` logits, class by class. The other columns become 0."""
     out, peaks = np.full_like(logits, -1e4), np.empty(labels, np.float32)
     for row in range(len(logits)):
@@ -45,7 +45,7 @@ def _softmax(logits: np.ndarray, classes: int, labels: int) -> np.ndarray:
 def node_errors(logits: np.ndarray, nodes: np.ndarray, side: int, marks: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For nodes that are `side` marks wide. `weights[k]` is that of a mark of class k, and 0 is unlabelled."""
     classes, step = len(weights) - 1, max(side // POINTS, 1)
-    errors, counts = _softmax(logits, classes, 1), np.zeros(classes + 1, np.int64)
+    errors, counts = softmax(logits, classes, 1), np.zeros(classes + 1, np.int64)
     for node in range(len(nodes)):
         top, left = nodes[node, 0] * side + step // 2, nodes[node, 1] * side + step // 2
         for y in range(top, top + side - step // 2, step):
@@ -66,7 +66,7 @@ def label_errors(
 ) -> np.ndarray:
     """The same for the logits of each of a leaf's `side` x `side` labels."""
     classes, labels = len(weights) - 1, side * side
-    errors, own = _softmax(logits, classes, labels), np.empty(labels, np.float32)
+    errors, own = softmax(logits, classes, labels), np.empty(labels, np.float32)
     for leaf in range(len(leaves)):
         row = errors[leaf]
         for y in range(side):

@@ -10,7 +10,8 @@ from gigactf.annotations.base import Dataset
 from gigactf.errors import GigactfError
 from gigactf.pipeline.executor import Executor
 from gigactf.smemm.automaton import EFFORTS, Automaton, advance, all_active, verdicts
-from gigactf.smemm.calibration import lead
+from gigactf.smemm.calibration import Calibration, lead
+from gigactf.smemm.novelty import TopNovelty
 from gigactf.smemm.tree import Tree
 from gigactf.smemm.window_scorer import WindowScorer
 from gigactf.training.codebook_sample import fit_codebook
@@ -21,7 +22,7 @@ from gigactf.training.leaves import LeafSet, join
 from gigactf.training.options import Options
 from gigactf.training.sampling import Sampler
 from gigactf.training.survey import Survey
-from gigactf.training.validation import FOLDS, Fitted, Validation, choose_folds
+from gigactf.training.validation import Fitted, Validation, choose_folds, joined
 
 TOP = 6
 LAMBDAS = (1e-5, 1e-6, 1e-7, 1e-8)  # for each leaf, since the data term is a sum
@@ -29,15 +30,15 @@ CG_STEPS = 30
 AREA, LEAVES = 200_000_000, 60_000  # the most pixels to read, and leaves to take from them
 
 
-def fit_paper(dataset: Dataset, scales: list[float], options: Options, executor: Executor) -> Fitted:
+def fit_paper(dataset: Dataset, survey: Survey, options: Options, executor: Executor) -> Fitted:
     """Each lambda starts from the weights of the one before, and the first from weights that all heights share."""
-    survey = Survey(dataset.examples, scales, options.folds or FOLDS)
+    scales = [site.scale for site in survey.sites]
     tree, classes = _shape_tree(survey, options), len(dataset.classes)
     reading = Reading(tree, fit_codebook([example.image for example in dataset.examples], scales, paper=True))
     sampler = Sampler(survey, reading, executor, np.random.default_rng(options.seed))
     automata = {effort: Automaton.ungated(tree.top, options.epsilon(effort)) for effort in EFFORTS}
     automaton, everything = automata["balanced"], _draw(sampler, classes, None, 1)
-    amounts = np.stack([everything.targets[everything.folds == fold].sum(0) for fold in range(options.folds or FOLDS)])
+    amounts = np.stack([everything.targets[everything.folds == fold].sum(0) for fold in range(survey.folds + 1)])
     folds = choose_folds(amounts, dataset, every=options.folds is not None)
     splits = [(everything.folds != fold, _draw(sampler, classes, fold, 1 / len(folds))) for fold in folds]
     splits = [(kept, held_out) for kept, held_out in splits if len(held_out.targets)]
@@ -54,7 +55,9 @@ def fit_paper(dataset: Dataset, scales: list[float], options: Options, executor:
     strength = LAMBDAS[best] * len(everything.targets)
     scorer = scorer_of(Solver(everything, automaton).solve(paths[0][best], strength, 2 * CG_STEPS))
     tops, chosen = everything.features[-1][:, : reading.codebook.bins], [row[best] for row in validations]
-    return Fitted(1, reading, scorer, automata, chosen, bool(splits), tops, {"lambda": strength}, {})
+    novelty = TopNovelty.fit(tops, tree.side(tree.top) ** 2, reading.codebook.groups[0])
+    calibration = Calibration.fit(*joined(chosen)[:3])
+    return Fitted(1, reading, scorer, automata, calibration, novelty, chosen, bool(splits), {"lambda": strength}, {})
 
 
 def validate(scorer: WindowScorer, automaton: Automaton, leaves: LeafSet) -> Validation:

@@ -16,24 +16,18 @@ from gigactf.index.cells import Cells
 from gigactf.smemm.tree import COARSE
 from gigactf.training.crops import Sample
 
-import os
-
 ACROSS = 4  # samples in a row
-GAP = int(os.environ.get("GAP", 0))
 
 
-def make_sheet(samples: Sequence[Sample], held_out: int | None, rng: np.random.Generator) -> tuple[Cells, np.ndarray]:
-    """The sheet, and its marks without those of the fold that is held out."""
+def make_sheet(samples: Sequence[Sample], rng: np.random.Generator) -> tuple[Cells, np.ndarray]:
+    """The sheet, and its marks."""
     first, slot = samples[0].cells, max(max(sample.cells.shape) for sample in samples)
-    slot += GAP
     rows = 2 * ceil_div(slot * ceil_div(len(samples), ACROSS), 2)
-    sheet = Cells(first.tree, first.bins, first.bands, (rows, ACROSS * slot))
+    sheet = Cells(first.tree, first.layout, (rows, ACROSS * slot))
     marks = np.zeros((*sheet.image.shape[:2], 1), np.uint8)
-    for number, (cells, own_marks, folds) in enumerate(samples):
-        if held_out is not None:
-            own_marks = own_marks * (folds != held_out)
+    for number, (cells, own_marks, _) in enumerate(samples):
         pairs = [(cells.grids(height).histograms, sheet.grids(height).histograms) for height in sheet.tree.observed]
-        pairs += [(cells.image, sheet.image), (own_marks[..., None], marks)]
+        pairs += [(cells.image.view(np.uint8), sheet.image.view(np.uint8)), (own_marks[..., None], marks)]
         pairs.append((cells.grids(COARSE).amounts.view(np.uint8), sheet.grids(COARSE).amounts.view(np.uint8)))
         turn, (y, x) = int(rng.integers(8)), divmod(number, ACROSS)
         for source, target in pairs:

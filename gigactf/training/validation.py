@@ -10,6 +10,8 @@ import numpy as np
 from gigactf.annotations.base import Dataset
 from gigactf.errors import LabelError
 from gigactf.smemm.automaton import Automaton
+from gigactf.smemm.calibration import Calibration
+from gigactf.smemm.novelty import NoveltyDetector
 from gigactf.smemm.scorer import Scorer
 from gigactf.training.crops import Reading
 
@@ -36,25 +38,31 @@ class Fitted(NamedTuple):
     reading: Reading
     scorer: Scorer
     automata: dict[str, Automaton]
+    calibration: Calibration
+    novelty: NoveltyDetector
     validations: list[Validation]
     held_out: bool  # or else they are of the training labels
-    top_histograms: np.ndarray  # of nodes in training
     settings: dict[str, Any]  # those that validation decided
     findings: dict[str, Any]  # further entries of `model.training`
 
 
 def choose_folds(amounts: np.ndarray, dataset: Dataset, every: bool) -> list[int]:
-    """From the labels by fold and class: `every` fold, or the one that tests the most classes and starves none."""
+    """`every` fold, or the one that tests the most classes and starves none.
+
+    `amounts` has the labels by fold and class, and a last row of those that are in no fold.
+    """
     if not amounts.sum(0).all():
         raise LabelError(
             f"{dataset.examples[0].labels.name}: class {dataset.classes[int(amounts.sum(0).argmin())].name!r} lies on "
             "no-data or is too small to train on; mark more of it, or choose a smaller --leaf"
         )
-    shares = amounts / amounts.sum(0)
+    shares = amounts[:-1] / amounts.sum(0)
     if every:
         return [fold for fold, own in enumerate(shares) if own.sum() > 0 and own.min() < 1]
     fitting = np.flatnonzero((shares.max(1) < 0.7) & shares.any(1))
-    return sorted(fitting.tolist(), key=lambda fold: np.abs(shares[fold] - 1 / FOLDS).sum())[:1]
+    return sorted(
+        fitting.tolist(), key=lambda fold: ((shares[fold] == 0).sum(), np.abs(shares[fold] - 1 / FOLDS).sum())
+    )[:1]
 
 
 def joined(validations: Sequence[Validation]) -> Validation:

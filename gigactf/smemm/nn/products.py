@@ -235,7 +235,7 @@ def multiply_whole(
 
 @kernel
 def embed_whole(features: np.ndarray, pairs: np.ndarray, bias: np.ndarray, relu: bool, shift: int) -> np.ndarray:
-    """The same for uint8, of which an odd count has a last pair of weights whose second is 0."""
+    """The same for bytes or levels, of which an odd count has a last pair of weights whose second is 0."""
     count, length = features.shape
     out, source = np.empty((count, pairs.shape[1]), np.int16), features.reshape(-1)
     wide = np.zeros((BATCH // 4, 2 * len(pairs)), np.int16)
