@@ -5,11 +5,11 @@ from typing import Any
 
 from gigactf import sources
 from gigactf.annotations.base import Dataset, Example
-from gigactf.annotations.found import Found
 from gigactf.annotations.legend import make_legend
 from gigactf.annotations.mask_files import open_mask
 from gigactf.annotations.names import Names, read_names
 from gigactf.annotations.pairs import as_path, find_pairs, is_vector
+from gigactf.annotations.raw import RawLabels
 from gigactf.annotations.text import listing
 from gigactf.classes import LabelClass
 from gigactf.sources.base import Source
@@ -36,7 +36,7 @@ def open_dataset(
     """
     names = read_names(classes)
     notes: list[str] = []
-    found: list[tuple[Source, Found]] = []
+    found: list[tuple[Source, RawLabels]] = []
     for pair in find_pairs(images, labels, mosaic, notes):
         opened = [sources.open_image(image, mosaic=mosaic, bands=bands, pixel_size=pixel_size) for image in pair.images]
         files = _read_labels(pair.labels, opened, names, class_field)
@@ -49,7 +49,7 @@ def open_dataset(
     return Dataset(examples, legend.classes, list(dict.fromkeys(notes + legend.notes)))
 
 
-def _read_labels(labels: Any, images: list[Source], names: Names, class_field: str | None) -> list[Found | None]:
+def _read_labels(labels: Any, images: list[Source], names: Names, class_field: str | None) -> list[RawLabels | None]:
     if (path := as_path(labels)) and is_vector(path):
         from gigactf.annotations.vectors import read_shapes  # shapely, pyproj and rasterio are slow to import
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
-from gigactf.annotations.found import Found, Key
 from gigactf.annotations.names import Names, colour_name, fold, tidy
+from gigactf.annotations.raw import Key, RawLabels
 from gigactf.annotations.text import listing, refusal
 from gigactf.classes import MAX_CLASSES, MAX_ID, Colour, LabelClass, default_colour
 
@@ -21,7 +21,7 @@ class Legend(NamedTuple):
     notes: list[str]
 
 
-def make_legend(files: Sequence[Found], names: Names, known: Sequence[LabelClass] | None) -> Legend:
+def make_legend(files: Sequence[RawLabels], names: Names, known: Sequence[LabelClass] | None) -> Legend:
     notes: list[str] = []
     meanings = _meanings(files, names, known or (), notes)
     if known is None:
@@ -44,11 +44,11 @@ def _default_name(number: int) -> str:
     return f"class {number}"
 
 
-def _whole(files: Sequence[Found]) -> str:
+def _whole(files: Sequence[RawLabels]) -> str:
     return files[0].name + (f" and {len(files) - 1} more" if len(files) > 1 else "")
 
 
-def _palettes_disagree(files: Sequence[Found]) -> bool:
+def _palettes_disagree(files: Sequence[RawLabels]) -> bool:
     """Some editors number each file's colours anew, and then only the colours say which class is which."""
     palettes = [{(k, c) for k, c in file.colours.items() if k is None or isinstance(k, int)} for file in files]
     if any(len({colour for _, colour in palette}) < len(palette) for palette in palettes):
@@ -57,7 +57,7 @@ def _palettes_disagree(files: Sequence[Found]) -> bool:
     return len({colour for _, colour in entries}) < len(entries)
 
 
-def _meanings(files: Sequence[Found], names: Names, known: Sequence[LabelClass], notes: list[str]) -> Meanings:
+def _meanings(files: Sequence[RawLabels], names: Names, known: Sequence[LabelClass], notes: list[str]) -> Meanings:
     by_colour = _palettes_disagree(files)
     if by_colour:
         notes.append("The masks' palettes number the same colours differently, so classes are told by colour.")
@@ -81,7 +81,7 @@ def _meanings(files: Sequence[Found], names: Names, known: Sequence[LabelClass],
     return [{key: meant for key, read_as in file.items() if (meant := meaning(read_as)) is not None} for file in keys]
 
 
-def _with_background(files: Sequence[Found], meanings: Meanings, names: Names, notes: list[str]) -> Names:
+def _with_background(files: Sequence[RawLabels], meanings: Meanings, names: Names, notes: list[str]) -> Names:
     """Make a class of zero where the masks hold one other value alone."""
     present = {meaning for meant in meanings for meaning in meant.values()}
     blanks = [(meant, key) for file, meant in zip(files, meanings, strict=True) for key in file.pixels.keys() - meant]
@@ -93,7 +93,7 @@ def _with_background(files: Sequence[Found], meanings: Meanings, names: Names, n
     return {0: "other" if "background" in map(fold, names.values()) else "background", **names}
 
 
-def _new_classes(files: Sequence[Found], meanings: Meanings, names: Names) -> list[LabelClass]:
+def _new_classes(files: Sequence[RawLabels], meanings: Meanings, names: Names) -> list[LabelClass]:
     table = {key: name for key, name in names.items() if isinstance(key, int)}
     spellings = [name for key, name in names.items() if fold(name) not in map(fold, table.values())]
     colours: dict[Meaning, set[Colour]] = {}
@@ -129,7 +129,7 @@ def _new_classes(files: Sequence[Found], meanings: Meanings, names: Names) -> li
     return classes
 
 
-def _position(file: Found, key: Key, meaning: Meaning, classes: Sequence[LabelClass], names: Names) -> int:
+def _position(file: RawLabels, key: Key, meaning: Meaning, classes: Sequence[LabelClass], names: Names) -> int:
     name = meaning if isinstance(meaning, str) else names.get(meaning)
     colour = key if isinstance(key, tuple) else file.colours.get(key)
     matches = (
@@ -145,7 +145,7 @@ def _position(file: Found, key: Key, meaning: Meaning, classes: Sequence[LabelCl
 
 
 def _check_pixels(
-    files: Sequence[Found], positions: list[dict[Key, int]], classes: Sequence[LabelClass], training: bool
+    files: Sequence[RawLabels], positions: list[dict[Key, int]], classes: Sequence[LabelClass], training: bool
 ) -> None:
     drawn = [
         (position, file.pixels[key], file.name)

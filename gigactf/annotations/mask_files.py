@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from gigactf import sources, storage
-from gigactf.annotations.found import Found
 from gigactf.annotations.masks import fit_mask, read_mask
 from gigactf.annotations.names import Names
 from gigactf.annotations.packed import with_small_tiles
 from gigactf.annotations.pairs import as_path
+from gigactf.annotations.raw import RawLabels
 from gigactf.annotations.text import refusal, unreadable
 from gigactf.errors import ImageError, LabelError
 from gigactf.sources.base import Source
@@ -17,7 +17,7 @@ from gigactf.sources.paths import SLIDE_SUFFIXES, kind_of
 from gigactf.sources.stored import StoredSource
 
 
-def open_mask(labels: Any, image: Source, names: Names) -> Found:
+def open_mask(labels: Any, image: Source, names: Names) -> RawLabels:
     if (path := as_path(labels)) and not storage.is_folder(path):
         _check_format(path)
     try:

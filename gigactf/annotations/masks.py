@@ -14,8 +14,8 @@ import numpy as np
 
 from gigactf.annotations.base import CENSUS_SIDE, Annotation
 from gigactf.annotations.census import relabel, tally, totals
-from gigactf.annotations.found import Found, Key
 from gigactf.annotations.names import Names, unpack_colour
+from gigactf.annotations.raw import Key, RawLabels
 from gigactf.annotations.text import refusal
 from gigactf.classes import MAX_CLASSES, Colour
 from gigactf.errors import LabelError
@@ -163,7 +163,7 @@ def _pick(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarr
     return values
 
 
-def read_mask(mask: Mask, shape: tuple[int, int], names: Names, palette: np.ndarray | None) -> Found:
+def read_mask(mask: Mask, shape: tuple[int, int], names: Names, palette: np.ndarray | None) -> RawLabels:
     """Scan the mask of an image of `shape`."""
     name, bands = mask.source.name, len(mask.source.info.bands)
     if bands not in (1, 3):
@@ -182,7 +182,7 @@ def read_mask(mask: Mask, shape: tuple[int, int], names: Names, palette: np.ndar
     pixels = {key: sums[scan.codes[value]] for value, key in keys.items()}
     table = [] if palette is None else palette[:, :3].tolist()
     colours: dict[Key, Colour] = {key: tuple(table[int(v)]) for v, key in keys.items() if v < len(table)}
-    return Found(name, pixels, colours, partial(MaskLabels, scan, keys))
+    return RawLabels(name, pixels, colours, partial(MaskLabels, scan, keys))
 
 
 class _BlockCache:

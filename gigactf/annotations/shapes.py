@@ -13,7 +13,7 @@ from rasterio.features import rasterize
 
 from gigactf.annotations.base import CENSUS_SIDE, Annotation
 from gigactf.annotations.census import relabel, tally
-from gigactf.annotations.found import Key
+from gigactf.annotations.raw import Key
 from gigactf.grid import Window
 
 CENSUS_BRUSH = 16

@@ -10,10 +10,10 @@ import shapely
 from gigactf import storage
 from gigactf.annotations.census import totals
 from gigactf.annotations.drawing import Drawing, check_points
-from gigactf.annotations.found import Found, Key
 from gigactf.annotations.geojson import read_geojson
 from gigactf.annotations.pairs import GIS_ENDINGS, VECTOR_ENDINGS, XML_ENDINGS, is_vector
 from gigactf.annotations.placing import Frame, all_outside, place, simple_parts
+from gigactf.annotations.raw import Key, RawLabels
 from gigactf.annotations.shapes import Canvas, ShapeLabels
 from gigactf.annotations.slide_xml import read_xml
 from gigactf.annotations.text import listing, refusal
@@ -48,7 +48,7 @@ def place_regions(path: storage.PathLike, frame: Frame, name_field: str | None) 
     return regions
 
 
-def read_shapes(path: str, images: list[Source], class_field: str | None) -> list[Found | None]:
+def read_shapes(path: str, images: list[Source], class_field: str | None) -> list[RawLabels | None]:
     """The labels that one file gives each of the images; None where no shape lies on an image."""
     drawing = read_drawing(path)
     classes = drawing.classes(class_field)
@@ -66,7 +66,7 @@ def read_shapes(path: str, images: list[Source], class_field: str | None) -> lis
         notes.append(f"{np.sum(codes == 0)} of {len(codes)} shapes have no class and are left out")
 
     frames = [Frame(image.name, image.shape, image.info.geo, image.info.origin) for image in images]
-    found: list[Found | None] = []
+    found: list[RawLabels | None] = []
     for frame in frames:
         placed, guess = place(drawing, frame, on_map=len(images) > 1)
         placed[codes == 0] = None
@@ -81,7 +81,7 @@ def read_shapes(path: str, images: list[Source], class_field: str | None) -> lis
         counts = canvas.count()
         pixels = dict(zip(keys, totals(counts, len(keys) + 1)[1:], strict=True))
         said = tuple(f"{name}: {note}." for note in [*notes, guess] if note)
-        found.append(Found(name, pixels, colours, partial(ShapeLabels, name, canvas, counts, keys), said))
+        found.append(RawLabels(name, pixels, colours, partial(ShapeLabels, name, canvas, counts, keys), said))
     if not any(found):
         raise all_outside(drawing, frames[0])
     return found

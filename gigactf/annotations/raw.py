@@ -10,7 +10,7 @@ from gigactf.classes import Colour
 Key = int | str | Colour | None
 
 
-class Found(NamedTuple):
+class RawLabels(NamedTuple):
     name: str
     pixels: dict[Key, int]  # labelled image pixels; 0 for a class whose shapes all miss the image
     colours: dict[Key, Colour]
