@@ -42,4 +42,4 @@ class Example(NamedTuple):
 class Dataset(NamedTuple):
     examples: list[Example]
     classes: list[LabelClass]
-    notes: list[str]  # readings that the user should hear of, such as a 0/255 mask taken as two classes
+    notes: list[str]  # all that was left out or guessed, such as a 0/255 mask taken as two classes

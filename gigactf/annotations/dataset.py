@@ -8,6 +8,7 @@ from gigactf.annotations.base import Dataset, Example
 from gigactf.annotations.legend import make_legend
 from gigactf.annotations.mask_files import open_mask
 from gigactf.annotations.names import Names, read_names
+from gigactf.annotations.notes import Notes
 from gigactf.annotations.pairs import as_path, find_pairs, is_vector
 from gigactf.annotations.raw import RawLabels
 from gigactf.annotations.text import listing
@@ -20,9 +21,10 @@ def open_dataset(
     images: Any,
     labels: Any = None,
     *,
-    classes: PathLike | Mapping[Any, str] | None = None,
+    classes: PathLike | Mapping[Any, str | None] | None = None,
     class_field: str | None = None,
     known: Sequence[LabelClass] | None = None,
+    earlier: Sequence[LabelClass] | None = None,
     mosaic: bool = False,
     bands: Any = None,
     pixel_size: Any = None,
@@ -31,27 +33,31 @@ def open_dataset(
 
     `images` and `labels` are one file, array or Source each; one folder each, paired by stem; lists of these;
     many images with one georeferenced vector file; or a CSV of pairs alone. `classes` names ids or mask colours,
-    and `class_field` is the attribute of a vector file that holds the class. With `known`, a model's classes,
-    the dataset has exactly those. `mosaic`, `bands` and `pixel_size` are passed to `open_image` for the images.
+    with None for those that are unlabelled, and `class_field` is the attribute of a vector file that holds the class.
+    With `known`, a model's classes, the dataset has exactly those. With `earlier`, the classes of a model that is
+    trained again, those that remain keep their ids and colours, and new ones get unused ones. `mosaic`, `bands` and
+    `pixel_size` are passed to `open_image` for the images.
     """
-    names = read_names(classes)
-    notes: list[str] = []
-    found: list[tuple[Source, RawLabels]] = []
+    names, notes = read_names(classes), Notes()
+    labelled: list[tuple[Source, RawLabels]] = []
     for pair in find_pairs(images, labels, mosaic, notes):
         opened = [sources.open_image(image, mosaic=mosaic, bands=bands, pixel_size=pixel_size) for image in pair.images]
-        files = _read_labels(pair.labels, opened, names, class_field)
-        found += [(image, file) for image, file in zip(opened, files, strict=True) if file]
+        files = _read_labels(pair.labels, opened, names, class_field, notes)
+        labelled += [(image, file) for image, file in zip(opened, files, strict=True) if file]
         if bare := [image.name for image, file in zip(opened, files, strict=True) if not file]:
-            notes.append(f"No shape lies on {listing(bare, 3)}; left out.")
-    legend = make_legend([file for _, file in found], names, known)
-    examples = [Example(image, file.bind(p)) for (image, file), p in zip(found, legend.positions, strict=True)]
-    notes += [note for _, file in found for note in file.notes]
-    return Dataset(examples, legend.classes, list(dict.fromkeys(notes + legend.notes)))
+            notes.add(f"No shape lies on {listing(bare, 3)}; left out.")
+    if class_field and all(file.is_mask for _, file in labelled):
+        notes.add("The labels are masks, which have no attributes, so --class-field is not used.")
+    legend = make_legend([file for _, file in labelled], names, known, earlier or (), notes)
+    examples = [Example(image, file.bind(p)) for (image, file), p in zip(labelled, legend.positions, strict=True)]
+    return Dataset(examples, legend.classes, notes.lines())
 
 
-def _read_labels(labels: Any, images: list[Source], names: Names, class_field: str | None) -> list[RawLabels | None]:
+def _read_labels(
+    labels: Any, images: list[Source], names: Names, class_field: str | None, notes: Notes
+) -> list[RawLabels | None]:
     if (path := as_path(labels)) and is_vector(path):
         from gigactf.annotations.vectors import read_shapes  # shapely, pyproj and rasterio are slow to import
 
-        return read_shapes(path, images, class_field)
-    return [open_mask(labels, image, names) for image in images]
+        return read_shapes(path, images, class_field, notes)
+    return [open_mask(labels, image, names, notes) for image in images]

@@ -5,19 +5,22 @@ from typing import Any
 import numpy as np
 
 from gigactf import sources, storage
-from gigactf.annotations.masks import fit_mask, read_mask
+from gigactf.annotations.glass import scanned_area
+from gigactf.annotations.masks import Mask, fit_mask, read_mask
 from gigactf.annotations.names import Names
+from gigactf.annotations.notes import Notes
 from gigactf.annotations.packed import with_small_tiles
 from gigactf.annotations.pairs import as_path
 from gigactf.annotations.raw import RawLabels
 from gigactf.annotations.text import refusal, unreadable
 from gigactf.errors import ImageError, LabelError
+from gigactf.grid import Window
 from gigactf.sources.base import Source
 from gigactf.sources.paths import SLIDE_SUFFIXES, kind_of
 from gigactf.sources.stored import StoredSource
 
 
-def open_mask(labels: Any, image: Source, names: Names) -> RawLabels:
+def open_mask(labels: Any, image: Source, names: Names, notes: Notes) -> RawLabels:
     if (path := as_path(labels)) and not storage.is_folder(path):
         _check_format(path)
     try:
@@ -25,15 +28,30 @@ def open_mask(labels: Any, image: Source, names: Names) -> RawLabels:
         if source.info.format == "JPEG":
             raise _lossy(source.name)
         palette = _palette(source)
-        source = with_small_tiles(source)
-        same_grid = (source.info.geo, source.shape) == (image.info.geo, image.shape)
-        if source.info.geo and image.info.geo and not same_grid:
-            from gigactf.annotations.warping import warp_mask  # pyproj and rasterio are slow to import
-
-            return read_mask(warp_mask(source, image), image.shape, names, palette)
-        return read_mask(fit_mask(source, image), image.shape, names, palette)
+        return read_mask(_lay(with_small_tiles(source), image, notes), image.shape, names, palette, notes)
     except ImageError as error:
         raise LabelError(str(error)) from None
+
+
+def _lay(source: Source, image: Source, notes: Notes) -> Mask:
+    same_grid = (source.info.geo, source.shape) == (image.info.geo, image.shape)
+    if source.info.geo and image.info.geo and not same_grid:
+        from gigactf.annotations.warping import warp_mask  # pyproj and rasterio are slow to import
+
+        return warp_mask(source, image)
+    canvas, scanned = Window.of(image.shape), scanned_area(image)
+    (rows, columns), (height, width) = source.shape, scanned.shape
+    # QuPath knows only the scanned area, and exports it at no more than full resolution.
+    if scanned != canvas and rows <= height and columns <= width and (mask := fit_mask(source, scanned)):
+        notes.about(source.name, "is laid on its slide's scanned area, as QuPath exports it")
+        return mask
+    if mask := fit_mask(source, canvas):
+        if source.shape != image.shape:
+            notes.about(source.name, "has another size than its image, and is laid over the whole of it")
+        return mask
+    sizes = f"the mask is {columns} x {rows} px and {image.name} is {image.shape[1]} x {image.shape[0]} px"
+    sizes += f" ({width} x {height} px scanned)" * (scanned != canvas)
+    raise refusal(source.name, f"{sizes}, another aspect ratio; give a mask of the whole image, at any resolution")
 
 
 def _takes_options(labels: Any) -> bool:

@@ -14,7 +14,9 @@ import numpy as np
 
 from gigactf.annotations.base import CENSUS_SIDE, Annotation
 from gigactf.annotations.census import relabel, tally, totals
+from gigactf.annotations.class_bands import band_keys, has_class_bands, pack_bands
 from gigactf.annotations.names import Names, unpack_colour
+from gigactf.annotations.notes import Notes
 from gigactf.annotations.raw import Key, RawLabels
 from gigactf.annotations.text import refusal
 from gigactf.classes import MAX_CLASSES, Colour
@@ -44,9 +46,11 @@ class Mask(NamedTuple):
         return height * max(1, BLOCK_SIDE**2 // (height * width)), width
 
     def values(self, window: Window) -> np.ndarray:
-        """One number a pixel; a colour is packed into one."""
+        """One number a pixel; a colour, or a band for each class, is packed into one."""
         data, valid = self.source.read(0, window)
-        if data.shape[2] == 3:
+        if has_class_bands(self.source):
+            values = pack_bands(self.source.name, data, valid)
+        elif data.shape[2] == 3:
             if data.dtype != np.uint8:
                 data = self._as_bytes(data)
             values = data[..., 0].astype(np.int32) << 16 | data[..., 1].astype(np.int32) << 8 | data[..., 2]
@@ -62,19 +66,18 @@ class Mask(NamedTuple):
         return data.astype(np.uint8)
 
 
-def fit_mask(mask: Source, image: Source) -> Mask:
-    """Lay a mask over its image, corner to corner."""
-    (rows, columns), (height, width) = mask.shape, image.shape
+def fit_mask(mask: Source, area: Window) -> Mask | None:
+    """Lay a mask over a part of its image, corner to corner; None if its aspect ratio is another."""
+    (rows, columns), (height, width) = mask.shape, area.shape
     scale = height / rows, width / columns
     # One scale must give both sides to within a pixel.
     if height * (columns - 1) >= width * (rows + 1) or width * (rows - 1) >= height * (columns + 1):
-        sizes = f"the mask is {columns} x {rows} px and {image.name} is {width} x {height} px"
-        raise refusal(mask.name, f"{sizes}, another aspect ratio; give a mask of the whole image, at any resolution")
+        return None
     # A pyramid level, or our own output, hangs over the image's edge and is not stretched to it.
     step = 2 ** max(0, round(np.log2(max(scale))))
     if (ceil_div(height, step), ceil_div(width, step)) == mask.shape:
         scale = step, step
-    return Mask(mask, scale, Window.of(mask.shape))
+    return Mask(mask, scale, Window.of(mask.shape), (area.y0, area.x0))
 
 
 class _Pieces(NamedTuple):
@@ -163,26 +166,34 @@ def _pick(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarr
     return values
 
 
-def read_mask(mask: Mask, shape: tuple[int, int], names: Names, palette: np.ndarray | None) -> RawLabels:
+def read_mask(mask: Mask, shape: tuple[int, int], names: Names, palette: np.ndarray | None, notes: Notes) -> RawLabels:
     """Scan the mask of an image of `shape`."""
-    name, bands = mask.source.name, len(mask.source.info.bands)
-    if bands not in (1, 3):
-        raise refusal(name, f"has {bands} bands; a mask has one band of class ids, or is RGB with a colour a class")
+    name, bands = mask.source.name, mask.source.info.bands
     scan = _Scan(mask, shape)
-    keys: dict[float, Key] = {
-        value: unpack_colour(int(value)) if bands == 3 else int(value) or None
-        for value in scan.codes
-        if value != UNLABELLED
-    }
-    fringes = scan.fringes()
-    strays = sum(fringes[scan.codes[value]] for value, key in keys.items() if key not in names)
-    if strays >= 12 and 2 * strays > len(keys):
-        raise _blurred(name, len(keys))
     sums = totals(np.concatenate(scan.counts), len(scan.codes))
-    pixels = {key: sums[scan.codes[value]] for value, key in keys.items()}
-    table = [] if palette is None else palette[:, :3].tolist()
-    colours: dict[Key, Colour] = {key: tuple(table[int(v)]) for v, key in keys.items() if v < len(table)}
-    return RawLabels(name, pixels, colours, partial(MaskLabels, scan, keys))
+    by_value = {int(value): sums[code] for value, code in scan.codes.items()}
+    no_data = by_value.pop(UNLABELLED, 0)
+    keys: dict[int, Key]
+    if class_bands := has_class_bands(mask.source):
+        keys = band_keys(bands, by_value)
+        notes.about(name, "each band is read as a class")
+        if any(value.bit_count() > 1 for value in by_value):
+            notes.about(name, "where bands overlap, the class with fewer pixels wins")
+    else:
+        keys = {value: unpack_colour(value) if len(bands) == 3 else value or None for value in by_value}
+        fringes = scan.fringes()
+        strays = sum(fringes[scan.codes[value]] for value, key in keys.items() if key not in names)
+        if strays >= 12 and 2 * strays > len(keys):
+            raise _blurred(name, len(keys))
+    pixels = dict.fromkeys(keys.values(), 0)
+    for value, key in keys.items():
+        pixels[key] += by_value[value]
+    table = [] if palette is None or class_bands else palette[:, :3].tolist()
+    colours: dict[Key, Colour] = {key: tuple(table[value]) for value, key in keys.items() if value < len(table)}
+    # A reduced labels.tif is in the form of our own results, where 0 is no label.
+    zero_is_known = class_bands or (name.endswith("labels.tif") and min(mask.scale) >= 2)
+    bind = partial(MaskLabels, scan, keys)
+    return RawLabels(name, pixels, colours, bind, is_mask=True, no_data=no_data, zero_in_doubt=not zero_is_known)
 
 
 class _BlockCache:
@@ -211,11 +222,11 @@ _cache = _BlockCache()
 
 
 class MaskLabels(Annotation):
-    def __init__(self, scan: _Scan, keys: dict[float, Key], positions: Mapping[Key, int]) -> None:
+    def __init__(self, scan: _Scan, keys: dict[int, Key], positions: Mapping[Key, int]) -> None:
         self.name = scan.mask.source.name
         self._mask, self._shape = scan.mask, scan.shape
         self._token = uuid.uuid4().hex
-        by_value = {value: positions.get(keys[value], 0) if value in keys else 0 for value in scan.codes}
+        by_value = {value: positions.get(keys[int(value)], 0) if value in keys else 0 for value in scan.codes}
         self._values = np.array(sorted(by_value), np.int64)
         self._positions = np.array([by_value[value] for value in sorted(by_value)], np.uint8)
         self._plain = {place: by_value.get(value, 0) for place, value in scan.plain.items()}

@@ -11,7 +11,9 @@ from gigactf.annotations.text import parse_json, parse_table, read_limited, refu
 from gigactf.classes import MAX_ID, Colour
 from gigactf.storage import PathLike
 
-Names = dict[int | Colour, str]
+Names = dict[int | Colour, str | None]  # None where the id or colour is unlabelled
+
+UNLABELLED = ("unlabelled", "unlabeled")  # what a CSV has in place of JSON's null
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
 
@@ -64,7 +66,7 @@ def _entries(path: str) -> list[tuple[Any, Any]]:
     return list(document) if isinstance(document, tuple) else []
 
 
-def read_names(classes: PathLike | Mapping[Any, str] | None) -> Names:
+def read_names(classes: PathLike | Mapping[Any, str | None] | None) -> Names:
     """The name of each id, or of each colour of an RGB mask."""
     if classes is None:
         return {}
@@ -82,10 +84,11 @@ def read_names(classes: PathLike | Mapping[Any, str] | None) -> Names:
         key = _parse_key(str(text))
         if key is None or (isinstance(key, int) and not 0 <= key <= MAX_ID):
             raise refusal(origin, f"{text!r:.80} is not an id from 0 to {MAX_ID} or a colour like #ff0000; {form}")
-        if not isinstance(name, str) or not tidy(name):
+        if name is not None and not (isinstance(name, str) and tidy(name)):
             raise refusal(origin, f"class {text} has no name in text; {form}")
-        if fold(names.setdefault(key, tidy(name))) != fold(name):
+        name = None if name is None or fold(name) in UNLABELLED else tidy(name)
+        if fold(names.setdefault(key, name) or "") != fold(name or ""):
             raise refusal(origin, f"class {text} is named both {names[key]!r} and {name!r}; keep one")
-        if isinstance(key, int) and ids.setdefault(fold(name), key) != key:
+        if name and isinstance(key, int) and ids.setdefault(fold(name), key) != key:
             raise refusal(origin, f"{name!r} names both {ids[fold(name)]} and {key}; give each id its own name")
     return names

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from gigactf import sources, storage
 from gigactf.annotations.names import fold
+from gigactf.annotations.notes import Notes
 from gigactf.annotations.text import listing, parse_table, read_limited, refusal
 from gigactf.errors import ImageError, LabelError
 from gigactf.sources.paths import is_plain_folder
@@ -32,7 +33,7 @@ def is_vector(path: str) -> bool:
     return storage.name_of(path).lower().endswith(VECTOR_ENDINGS)
 
 
-def find_pairs(images: Any, labels: Any, mosaic: bool, notes: list[str]) -> list[Pair]:
+def find_pairs(images: Any, labels: Any, mosaic: bool, notes: Notes) -> list[Pair]:
     image_path, label_path = as_path(images), as_path(labels)
     if labels is None:
         if image_path and image_path.lower().endswith((".csv", ".tsv", ".txt")):
@@ -88,7 +89,7 @@ def _unmarked(path: str) -> str | None:
     return match and (match[1] or match[2])
 
 
-def _by_stem(images: list[str], folder: str, several: bool, notes: list[str]) -> list[Pair]:
+def _by_stem(images: list[str], folder: str, several: bool, notes: Notes) -> list[Pair]:
     vectors = [
         storage.join(folder, name)
         for name in storage.list_folder(folder)
@@ -129,7 +130,7 @@ def _by_stem(images: list[str], folder: str, several: bool, notes: list[str]) ->
             raise refusal(labels, f"fits both {used[labels]} and {image} by name; list the pairs in a CSV")
     spare = [storage.name_of(path) for path in candidates if path not in used and not path.endswith(".json")]
     if spare and several:
-        notes.append(f"{storage.public(folder)}: no image has the stem of {listing(spare)}; left out.")
+        notes.add(f"{storage.public(folder)}: no image has the stem of {listing(spare)}; left out.")
     return pairs
 
 

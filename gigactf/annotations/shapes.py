@@ -84,7 +84,7 @@ class ShapeLabels(Annotation):
         self, name: str, canvas: Canvas, counts: np.ndarray, keys: Sequence[Key], positions: Mapping[Key, int]
     ) -> None:
         """`keys[n - 1]` is the class of the shapes with code n."""
-        table = [0, *(positions[key] for key in keys)]
+        table = [0, *(positions.get(key, 0) for key in keys)]
         self.name = name
         self._canvas = canvas
         self._positions = np.array(table)[canvas.codes]

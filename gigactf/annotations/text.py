@@ -29,6 +29,11 @@ def listing(names: Iterable[object], most: int = 6) -> str:
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
 
 
+def first_of(names: Iterable[str]) -> str:
+    first, *others = dict.fromkeys(names)
+    return f"{first} and {len(others)} more" if others else first
+
+
 def too_large(path: str, limit: str) -> LabelError:
     return refusal(path, f"is past the limit of {limit}; export the annotations without detections, or as a mask")
 

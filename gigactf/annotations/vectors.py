@@ -48,7 +48,7 @@ def place_regions(path: storage.PathLike, frame: Frame, name_field: str | None) 
     return regions
 
 
-def read_shapes(path: str, images: list[Source], class_field: str | None) -> list[RawLabels | None]:
+def read_shapes(path: str, images: list[Source], class_field: str | None, out: Any) -> list[RawLabels | None]:
     """The labels that one file gives each of the images; None where no shape lies on an image."""
     drawing = read_drawing(path)
     classes = drawing.classes(class_field)
@@ -80,8 +80,9 @@ def read_shapes(path: str, images: list[Source], class_field: str | None) -> lis
         canvas = Canvas(parts[order], codes[owners[order]], frame.shape)
         counts = canvas.count()
         pixels = dict(zip(keys, totals(counts, len(keys) + 1)[1:], strict=True))
-        said = tuple(f"{name}: {note}." for note in [*notes, guess] if note)
-        found.append(RawLabels(name, pixels, colours, partial(ShapeLabels, name, canvas, counts, keys), said))
+        for note in filter(None, [*notes, guess]):
+            out.about(name, note)
+        found.append(RawLabels(name, pixels, colours, partial(ShapeLabels, name, canvas, counts, keys)))
     if not any(found):
         raise all_outside(drawing, frames[0])
     return found

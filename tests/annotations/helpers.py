@@ -1,6 +1,8 @@
 """Small images and label files, and ways to look at what was read."""
 
 import json
+import re
+import struct
 from functools import reduce
 
 import numpy as np
@@ -13,6 +15,7 @@ from PIL import Image
 from gigactf.annotations import CENSUS_SIDE, open_dataset
 from gigactf.errors import LabelError
 from gigactf.grid import Window
+from tests.sources.slide_writers import write_mrxs
 
 UTM = "EPSG:32633"
 NORTH_UP = rasterio.Affine(10, 0, 500_000, 0, -10, 5_000_000)
@@ -43,6 +46,19 @@ def geotiff(path, array=None, transform=NORTH_UP, crs=UTM, **options):
     height, width = array.shape
     with rasterio.open(path, "w", "GTiff", width, height, 1, crs, transform, array.dtype, **options) as file:
         file.write(array, 1)
+    return path
+
+
+def scanned_slide(path, canvas, scanned):
+    """A MIRAX slide that holds only the 64 px tiles within the slices `scanned`."""
+    write_mrxs(path, blank(*canvas))
+    index = path.with_suffix("") / "Index.dat"
+    content = index.read_bytes()
+    inside = np.zeros(canvas, bool)
+    inside[scanned] = True
+    records = np.frombuffer(content[34:], "<i4").reshape(-1, 4)
+    records = records[inside[::64, ::64].ravel()[records[:, 0]]]
+    index.write_bytes(content[:26] + struct.pack("<2i", len(records), 0) + records.tobytes())
     return path
 
 
@@ -95,6 +111,10 @@ def direct_census(raster):
     y, x = np.nonzero(raster)
     cells, counts = np.unique((y // CENSUS_SIDE * 256 + x // CENSUS_SIDE) * 256 + raster[y, x], return_counts=True)
     return np.column_stack([*np.unravel_index(cells, (256, 256, 256)), counts])
+
+
+def noted(dataset, pattern):
+    return any(re.search(pattern, note) for note in dataset.notes)
 
 
 def refused(pattern, *arguments, **options):

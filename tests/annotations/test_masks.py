@@ -98,7 +98,7 @@ def test_one_value_makes_two_classes(tmp_path, mask, value):
 
 
 def test_one_value_a_mask_is_not_binary_in_company():
-    assert list(names(open_dataset([blank(), blank()], [stripes(0, 1), stripes(0, 2)]))) == [1, 2]
+    assert list(names(open_dataset([blank(), blank()], [stripes(0, 1, 1), stripes(0, 2)]))) == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -187,7 +187,7 @@ def test_a_mask_elsewhere_on_the_map(tmp_path):
         (stripes(0, 0.5, 1, dtype=float), "0.5, which is no class id"),
         (np.arange(10_000).reshape(100, 100), "more than 250 values"),
         (stripes(1, 70_000, dtype=int), "70000 is not from 0 to 65534"),
-        (np.ones((100, 100, 5), "uint8"), "5 bands"),
+        (np.full((100, 100, 5), 7, "uint8"), "5 bands, and holds 7"),
         (stripes(0), "no pixel is labelled"),
         (stripes(3), "single class"),
     ],
