@@ -20,7 +20,8 @@ def read_regions(
     """The name and shapely geometry, in image pixels, of each shape that lies on an image, in the file's order.
 
     `shape`, `geo` and `origin` are the image's. Shapes are repaired and clipped, and need no class. Without
-    `name_field`, a shape goes by its name, else its class, else its number in the file.
+    `name_field`, a shape goes by its name, else its class, else its number in the file. A warning counts those that
+    are left out.
     """
     from gigactf.annotations import vectors  # shapely, pyproj and rasterio are slow to import
 

@@ -18,7 +18,11 @@ _NO_NAME = re.compile(r"red|green|blue|gr[ae]y|alpha|undefined|[rgb]|(band|chann
 def has_class_bands(mask: Source) -> bool:
     """Three bands are colours unless they have names of their own."""
     bands = mask.info.bands
-    return len(bands) > 1 and (len(bands) != 3 or not any(_NO_NAME.fullmatch(fold(band)) for band in bands))
+    return len(bands) > 1 and (len(bands) != 3 or _are_named(bands))
+
+
+def _are_named(bands: Sequence[str]) -> bool:
+    return not all(_NO_NAME.fullmatch(fold(band)) for band in bands)
 
 
 def pack_bands(name: str, data: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
@@ -41,5 +45,5 @@ def band_keys(bands: Sequence[str], pixels: Mapping[int, int]) -> dict[int, Key]
     """
     members = {value: [band for band in range(len(bands)) if value >> band & 1] for value in pixels}
     sizes = [sum(pixels[value] for value in pixels if band in members[value]) for band in range(len(bands))]
-    classes = [band + 1 if _NO_NAME.fullmatch(fold(name)) else tidy(name) for band, name in enumerate(bands)]
+    classes = [(_are_named(bands) and tidy(name)) or number for number, name in enumerate(bands, 1)]
     return {value: classes[min(own, key=sizes.__getitem__)] if own else None for value, own in members.items()}

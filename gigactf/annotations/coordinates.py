@@ -41,6 +41,11 @@ def map_to_pixels(geo: Georeference, crs: str | None = None) -> Converter:
     return lambda points: _georeference(geo, reproject(points), forward=False)
 
 
+def lattice(shape: tuple[int, int], side: int) -> np.ndarray:
+    """`side` x `side` points spread over a raster, from corner to corner."""
+    return np.stack(np.meshgrid(np.linspace(0, shape[1], side), np.linspace(0, shape[0], side)), -1).reshape(-1, 2)
+
+
 def _georeference(geo: Georeference, points: np.ndarray, forward: bool) -> np.ndarray:
     result = np.full(points.shape, np.inf)
     finite = np.isfinite(points).all(axis=1)

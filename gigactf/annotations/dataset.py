@@ -5,11 +5,12 @@ from typing import Any
 
 from gigactf import sources
 from gigactf.annotations.base import Dataset, Example
+from gigactf.annotations.endings import is_vector
 from gigactf.annotations.legend import make_legend
 from gigactf.annotations.mask_files import open_mask
 from gigactf.annotations.names import Names, read_names
 from gigactf.annotations.notes import Notes
-from gigactf.annotations.pairs import as_path, find_pairs, is_vector
+from gigactf.annotations.pairs import as_path, find_pairs
 from gigactf.annotations.raw import RawLabels
 from gigactf.annotations.text import listing
 from gigactf.classes import LabelClass

@@ -1,6 +1,7 @@
 """Where a slide's pixels lie on its glass: the frames in which slide viewers save their labels."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from gigactf.grid import Window
 from gigactf.sources.base import Source
@@ -24,8 +25,20 @@ def scanned_area(image: Source) -> Window:
     return Window(top, left, top + height, left + width)
 
 
-def offset_from_centre(image: Source) -> tuple[float, float] | None:
-    """How far a Hamamatsu scan's centre is from that of its glass, in nanometres of x and y."""
+class GlassGrid(NamedTuple):
+    """In nanometres of x and y."""
+
+    pixel: tuple[float, float]
+    offset: tuple[float, float] | None  # of the image's centre from that of the glass, which Hamamatsu's slides state
+
+
+def glass_grid(image: Source) -> GlassGrid | None:
+    """None if the image has no pixel size."""
     properties = _properties(image)
-    x, y = (properties.get(f"hamamatsu.{axis}OffsetFromSlideCentre") for axis in "XY")
-    return (float(x), float(y)) if x and y else None
+    try:
+        across, down = (1000 * float(properties[f"openslide.mpp-{axis}"]) for axis in "xy")
+        x, y = (float(properties[f"hamamatsu.{axis}OffsetFromSlideCentre"]) for axis in "XY")
+    except KeyError:
+        size = image.info.pixel_size
+        return GlassGrid((size * 1e9, size * 1e9), None) if size else None
+    return GlassGrid((across, down), (x, y))

@@ -77,5 +77,7 @@ def _check_format(path: str) -> None:
     # Two letters are a weak signature, and `open_image` looks for VRTs and slides first.
     is_bitmap = head.startswith((b"BM", b"GIF8")) and b"<VRTDataset" not in head and head[128:132] != b"DICM"
     if not (kind_of(head) or is_bitmap) or storage.name_of(path).lower().endswith(SLIDE_SUFFIXES):
-        kinds = "a TIFF, PNG, BMP or GIF mask, or shapes as .geojson, .xml, .shp or .gpkg"
+        kinds = (
+            "a TIFF, PNG, BMP or GIF mask, or shapes as .geojson, .json, .xml, .ndpa, .shp, .gpkg, .kml, .zip or .csv"
+        )
         raise refusal(path, f"is not in a format that labels are read from; give {kinds}")

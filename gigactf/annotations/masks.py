@@ -66,12 +66,17 @@ class Mask(NamedTuple):
         return data.astype(np.uint8)
 
 
+def same_aspect(picture: tuple[int, int], image: tuple[int, int]) -> bool:
+    """Whether one scale takes the image to both sides of the picture, to within a pixel."""
+    (rows, columns), (height, width) = picture, image
+    return height * (columns - 1) < width * (rows + 1) and width * (rows - 1) < height * (columns + 1)
+
+
 def fit_mask(mask: Source, area: Window) -> Mask | None:
     """Lay a mask over a part of its image, corner to corner; None if its aspect ratio is another."""
     (rows, columns), (height, width) = mask.shape, area.shape
     scale = height / rows, width / columns
-    # One scale must give both sides to within a pixel.
-    if height * (columns - 1) >= width * (rows + 1) or width * (rows - 1) >= height * (columns + 1):
+    if not same_aspect(mask.shape, area.shape):
         return None
     # A pyramid level, or our own output, hangs over the image's edge and is not stretched to it.
     step = 2 ** max(0, round(np.log2(max(scale))))

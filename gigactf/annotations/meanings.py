@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from gigactf.annotations.names import Names, colour_name, fold, tidy
+from gigactf.annotations.names import REGION_CLASS, Names, colour_name, fold, tidy
 from gigactf.annotations.notes import Notes
 from gigactf.annotations.raw import Key, RawLabels, name_of_set
 from gigactf.annotations.text import listing, refusal
@@ -10,7 +10,7 @@ from gigactf.classes import Colour, LabelClass
 
 BLACK = (0, 0, 0)
 VOID_IDS = (255, 65_535)  # the usual mark of pixels to ignore, in 8 and 16 bits
-VOID_NAME = "__ignore__"  # LabelMe's
+VOID_NAMES = ("__ignore__", REGION_CLASS)  # LabelMe's and QuPath's
 SMALL_ID = 100  # a few values from here up are more often shades of grey than ids
 DOUBTFUL_ZERO = (0.5, 0.9)  # a smaller share of a mask is gaps between regions, and a larger one lies around marks
 
@@ -70,7 +70,7 @@ def _read_keys(files: Sequence[RawLabels], names: Names, model: Sequence[LabelCl
         value = 0 if key is None else key
         if isinstance(value, tuple) and value not in names:
             value = 0 if value == BLACK else colour_ids.get(value, value)
-        if value == VOID_NAME or (not isinstance(value, str) and value in names and names[value] is None):
+        if fold(value) in VOID_NAMES if isinstance(value, str) else names.get(value, "") is None:
             left_out.add(colour_name(value) if isinstance(value, tuple) else str(value))
             continue
         if isinstance(value, tuple):

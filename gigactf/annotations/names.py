@@ -13,6 +13,7 @@ from gigactf.storage import PathLike
 
 Names = dict[int | Colour, str | None]  # None where the id or colour is unlabelled
 
+REGION_CLASS = "region*"  # marks where to work, and QuPath never trains on it
 UNLABELLED = ("unlabelled", "unlabeled")  # what a CSV has in place of JSON's null
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
@@ -36,6 +37,20 @@ def parse_id(text: str) -> int | None:
 def parse_colour(text: str) -> Colour | None:
     match = re.fullmatch(r"#([0-9a-fA-F]{6})", text.strip())
     return unpack_colour(int(match[1], 16)) if match else None
+
+
+def read_colour(holder: Mapping[str, Any]) -> Colour | None:
+    """The colour that a JSON object gives, in any of QuPath's forms."""
+    match holder.get("color", holder.get("colorRGB")):
+        case int(packed):
+            return unpack_colour(packed)
+        case str(text):
+            return parse_colour(text)
+        case [*channels]:
+            match [parse_id(str(channel)) for channel in channels[:3]]:
+                case [int(red), int(green), int(blue)]:
+                    return red & 255, green & 255, blue & 255
+    return None
 
 
 def unpack_colour(packed: int) -> Colour:

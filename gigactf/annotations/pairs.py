@@ -5,16 +5,12 @@ import re
 from typing import Any, NamedTuple
 
 from gigactf import sources, storage
+from gigactf.annotations.endings import TABLE_ENDINGS, is_vector
 from gigactf.annotations.names import fold
 from gigactf.annotations.notes import Notes
 from gigactf.annotations.text import listing, parse_table, read_limited, refusal
 from gigactf.errors import ImageError, LabelError
 from gigactf.sources.paths import is_plain_folder
-
-JSON_ENDINGS = (".geojson", ".json", ".geojson.gz", ".json.gz")
-XML_ENDINGS = (".xml", ".annotations", ".xml.gz")
-GIS_ENDINGS = (".shp", ".gpkg")
-VECTOR_ENDINGS = JSON_ENDINGS + XML_ENDINGS + GIS_ENDINGS
 
 _LABEL_WORDS = r"(?:label|mask|annotation|segmentation|seg|gt|groundtruth|ground[ _]truth|class|classe|roi)s?"
 _MARKED = re.compile(rf"(.+?)[-_. ]+{_LABEL_WORDS}|{_LABEL_WORDS}[-_. ]+(.+)")
@@ -29,15 +25,11 @@ def as_path(thing: Any) -> str | None:
     return os.fspath(thing) if isinstance(thing, str | os.PathLike) else None
 
 
-def is_vector(path: str) -> bool:
-    return storage.name_of(path).lower().endswith(VECTOR_ENDINGS)
-
-
 def find_pairs(images: Any, labels: Any, mosaic: bool, notes: Notes) -> list[Pair]:
     image_path, label_path = as_path(images), as_path(labels)
     if labels is None:
         if image_path and image_path.lower().endswith((".csv", ".tsv", ".txt")):
-            return _from_table(image_path)
+            return _from_table(image_path, notes)
         raise refusal(image_path or "images", "no labels were given; give them too, or one CSV of image,labels pairs")
     if isinstance(labels, list | tuple):
         if not isinstance(images, list | tuple) or len(images) != len(labels) or not labels:
@@ -112,7 +104,12 @@ def _by_stem(images: list[str], folder: str, several: bool, notes: Notes) -> lis
     for image in images:
         stem, name = _stem(image), fold(storage.name_of(image))
         bare = re.sub(r"^(?:image|img)[-_. ]+|[-_. ]+(?:image|img|sat)$", "", stem)
-        matches = exact.get(stem) or exact.get(name) or marked.get(stem) or marked.get(name) or marked.get(bare)
+        ranked = [exact.get(stem), exact.get(name), marked.get(stem), marked.get(name), marked.get(bare)]
+        # A table or an archive is often something else, so it counts only where nothing else fits.
+        sure = [
+            [path for path in paths or () if not path.lower().endswith((*TABLE_ENDINGS, ".zip"))] for paths in ranked
+        ]
+        matches = next(filter(None, [*sure, *ranked]), None)
         if not matches:
             lacking.append(storage.name_of(image))
         elif len(matches) > 1:
@@ -128,13 +125,13 @@ def _by_stem(images: list[str], folder: str, several: bool, notes: Notes) -> lis
     for (image,), labels in pairs:
         if used.setdefault(labels, image) != image:
             raise refusal(labels, f"fits both {used[labels]} and {image} by name; list the pairs in a CSV")
-    spare = [storage.name_of(path) for path in candidates if path not in used and not path.endswith(".json")]
+    spare = [storage.name_of(path) for path in candidates if path not in used and _stem(path) != "classes"]
     if spare and several:
-        notes.add(f"{storage.public(folder)}: no image has the stem of {listing(spare)}; left out.")
+        notes.add(f"{storage.public(folder)}: no image takes {listing(spare)} as its labels; left out.")
     return pairs
 
 
-def _from_table(path: str) -> list[Pair]:
+def _from_table(path: str, notes: Notes) -> list[Pair]:
     folder = storage.locate(path).rsplit("/", 1)[0] if storage.is_remote(path) else os.path.dirname(path)
 
     def resolve(cell: str) -> str:
@@ -154,9 +151,10 @@ def _from_table(path: str) -> list[Pair]:
     first = next((n for n, (_, row) in enumerate(rows) if lists_files(row)), None)
     if first is None:
         raise refusal(path, "lists no pairs; write one image and its labels on each line: slide.svs,slide.geojson")
-    columns = _columns(
-        rows[first - 1][1] if first else [], [n for n, c in enumerate(rows[first][1]) if is_file_name(c)]
-    )
+    files = [column for column, cell in enumerate(rows[first][1]) if is_file_name(cell)]
+    columns = _columns(rows[first - 1][1] if first else [], files)
+    if unused := [rows[first][1][column] for column in files if column not in columns]:
+        notes.about(path, f"a line gives one image and its labels, so the column of {listing(unused)} is left out")
     pairs = []
     for line, row in rows[first:]:
         if first and row == rows[first - 1][1]:

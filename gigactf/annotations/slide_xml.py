@@ -1,150 +1,146 @@
 """The XML of ASAP, ImageScope and HALO."""
 
 import re
-from array import array
-from typing import Any
-from xml.etree.ElementTree import Element, SubElement
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import shapely
-import shapely.affinity
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
-from gigactf.annotations import text
-from gigactf.annotations.drawing import Drawing, check_points, repair
-from gigactf.annotations.names import parse_colour, parse_id, unpack_colour
-from gigactf.annotations.text import refusal
+from gigactf.annotations import figures, strokes
+from gigactf.annotations.drawing import NO_GEOMETRY, NOT_LABELS, Drawing, repair
+from gigactf.annotations.names import fold, parse_colour, parse_id, unpack_colour
+from gigactf.annotations.xml_tree import XmlTree
 
-MAX_TAGS = 6_000_000
-MAX_KEPT = 3_000_000  # elements and attributes other than vertices
-MAX_TAG_LENGTH = 1 << 20
+WIDE_GAP = 0.25  # of an outline's length
 
 # The Type of an ASAP annotation or a HALO region, and ImageScope's number for it.
 _POINTS = ("dot", "pointset", "pin", "5")
 _RECTANGLES = ("rectangle", "1")
 _ELLIPSES = ("ellipse", "2")
 _NOT_LABELS = ("measurement", "ruler", "arrow", "3", "4")
+_FREEHAND = ("", "0")  # ImageScope's pen
 
 
-class _Tree:
-    """A parser's target. Vertices are kept as numbers, in a twentieth of the memory that elements would take."""
+class _Region(NamedTuple):
+    element: Element
+    kind: str
+    points: np.ndarray
 
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.open = [Element("document")]
-        self.vertices: dict[Element, array[float]] = {}  # order, x and y of each, by parent
-        self.events = self.kept = 0
+    def flag(self, name: str) -> bool:
+        return self.element.get(name, "").strip().lower() in ("1", "true")
 
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        self.events += 1
-        tag, parent = tag.rpartition("}")[2], self.open[-1]
-        if len(self.open) > text.MAX_DEPTH:
-            raise text.too_deep(self.path)
-        if tag in ("Coordinate", "Vertex", "V"):
-            numbers = [attributes.get("Order", "0"), attributes.get("X", ""), attributes.get("Y", "")]
-            try:
-                # ASAP writes numbers in the language of the computer.
-                self.vertices.setdefault(parent, array("d")).extend([float(n.replace(",", ".")) for n in numbers])
-            except ValueError:
-                cause = f"a vertex has X={numbers[1]!r:.40} Y={numbers[2]!r:.40} Order={numbers[0]!r:.40}"
-                raise refusal(self.path, f"{cause}, which are not all numbers; correct it") from None
-            self.open.append(parent)
-            return
-        self.kept += 1 + len(attributes)
-        if self.kept > MAX_KEPT:
-            raise text.too_large(self.path, f"{MAX_KEPT:,} elements and attributes besides vertices")
-        self.open.append(SubElement(parent, tag, attributes))
-
-    def end(self, tag: str) -> None:
-        self.open.pop()
-
-    def data(self, data: str) -> None:
-        self.events += 1
-
-    def points(self, element: Element) -> np.ndarray:
-        parts = [np.frombuffer(self.vertices[inner]) for inner in element.iter() if inner in self.vertices]
-        rows = np.concatenate([np.empty(0), *parts]).reshape(-1, 3)
-        check_points(self.path, rows)
-        return rows[np.argsort(rows[:, 0], kind="stable"), 1:]
+    def shape(self) -> Any:
+        points = self.points
+        if self.kind in _POINTS or len(points) == 1:
+            return shapely.multipoints(points)
+        low, high = points.min(axis=0), points.max(axis=0)
+        if self.kind in _ELLIPSES:
+            return figures.ellipse((low + high) / 2, (high - low) / 2)
+        if self.kind in _RECTANGLES and len(points) == 2:
+            return shapely.box(*low, *high)
+        return figures.stroke(points) if self.flag("HasEndcaps") else figures.outline(points)
 
 
-def _parse(path: str) -> _Tree:
-    content = text.decode(path, text.read_limited(path)).lstrip()
-    if content.count("<") > MAX_TAGS:
-        raise text.too_large(path, f"{MAX_TAGS:,} XML tags")
-    tree = _Tree(path)
-    parser = DefusedXMLParser(target=tree)
-    try:
-        for start in range(0, len(content), MAX_TAG_LENGTH):
-            before = tree.events
-            parser.feed(content[start : start + MAX_TAG_LENGTH])
-            if tree.events == before and start + MAX_TAG_LENGTH < len(content):
-                raise text.too_large(path, f"{MAX_TAG_LENGTH >> 20} MB for one XML tag")
-        parser.close()
-    except DefusedXmlException:
-        raise refusal(path, "declares XML entities, which are never expanded; delete its DOCTYPE") from None
-    except ParseError as error:
-        raise refusal(path, f"is not valid XML ({error}); correct it or export it again") from None
-    return tree
+def _regions(tree: XmlTree, elements: list[Element], drawing: Drawing) -> list[_Region]:
+    """Those that may be labels. The others are counted."""
+    regions = []
+    for element in elements:
+        region = _Region(element, element.get("Type", "").strip().lower(), tree.points(element))
+        if region.kind in _NOT_LABELS:
+            drawing.skipped[NOT_LABELS] += 1
+        elif not len(region.points):
+            drawing.skipped[NO_GEOMETRY] += 1
+        else:
+            regions.append(region)
+    return regions
 
 
-def read_xml(path: str) -> Drawing:
-    tree = _parse(path)
-    root = next(iter(tree.open[0]), Element("vertex"))
-    if root.tag == "ASAP_Annotations":
-        return _read_asap(tree, root)
-    if root.tag == "Annotations":
-        return _read_layers(tree, root)
-    raise refusal(path, f"starts with <{root.tag:.60}>, so it is not from ASAP, ImageScope or HALO; export GeoJSON")
-
-
-def _shape(element: Element, points: np.ndarray) -> Any:
-    kind = element.get("Type", "").strip().lower()
-    if kind in _NOT_LABELS or not len(points):
-        return None
-    if kind in _POINTS or len(points) == 1:
-        return shapely.multipoints(points)
-    low, high = points.min(axis=0), points.max(axis=0)
-    if kind in _ELLIPSES:
-        return shapely.affinity.scale(shapely.Point((low + high) / 2).buffer(1, quad_segs=32), *(high - low) / 2)
-    if len(points) == 2:
-        return shapely.box(*low, *high) if kind in _RECTANGLES else shapely.linestrings(points)
-    return shapely.polygons(np.vstack([points, points[:1]]))
-
-
-def _read_asap(tree: _Tree, root: Element) -> Drawing:
+def read_asap(tree: XmlTree) -> Drawing:
     advice = "put the annotations into groups in ASAP, one for each class"
-    drawing = Drawing(tree.path, "xml", class_field="PartOfGroup", no_class=advice)
-    groups = {
-        group.get("Name"): parse_colour(group.get("Color", "")) for group in root.iterfind("AnnotationGroups/Group")
-    }
-    for annotation in root.iterfind("Annotations/Annotation"):
-        if (shape := _shape(annotation, tree.points(annotation))) is not None:
-            group = annotation.get("PartOfGroup", "None")
-            attributes = {"PartOfGroup": None if group == "None" else group, "Name": annotation.get("Name")}
-            drawing.add(shape, attributes, groups.setdefault(group, parse_colour(annotation.get("Color", ""))))
-    ranks = {group: rank for rank, group in enumerate(groups)}
-    drawing.ranks = [ranks.get(row["PartOfGroup"], 0) for row in drawing.attributes]
+    drawing = Drawing(tree.path, "image", class_field="PartOfGroup", no_class=advice)
+    groups = {g.get("Name"): parse_colour(g.get("Color", "")) for g in tree.root.iterfind("AnnotationGroups/Group")}
+    for region in _regions(tree, tree.root.findall("Annotations/Annotation"), drawing):
+        group = region.element.get("PartOfGroup", "None")
+        attributes = {"PartOfGroup": None if group == "None" else group, "Name": region.element.get("Name")}
+        colour = groups.setdefault(group, parse_colour(region.element.get("Color", "")))
+        drawing.add(region.shape(), attributes, colour)
     return drawing
 
 
-def _read_layers(tree: _Tree, root: Element) -> Drawing:
+def read_layers(tree: XmlTree) -> Drawing:
+    """ImageScope and HALO."""
     advice = "give each layer a Name, or each region a Text, in ImageScope or HALO"
-    drawing = Drawing(tree.path, "xml", class_field="class", no_class=advice)
-    for layer in root.iterfind("Annotation"):
-        name, packed = layer.get("Name", "").strip(), parse_id(layer.get("LineColor", ""))
-        colour = None if packed is None else unpack_colour(packed)[::-1]  # Windows packs blue first
-        is_default = re.fullmatch(r"(Layer \d+)?", name)
-        regions = [(region, _shape(region, tree.points(region))) for region in layer.iterfind("Regions/Region")]
-        regions = [(region, shape) for region, shape in regions if shape is not None]
-        shapes = repair([shape for _, shape in regions])
-        negative = np.array([r.get("NegativeROA", "").strip().lower() in ("1", "true") for r, _ in regions], bool)
-        holes = shapely.STRtree(shapes[negative])
-        for index in np.flatnonzero(~negative):
-            shape, note = shapes[index], regions[index][0].get("Text", "").strip()
-            # A region inside a hole is an island in it.
-            near = [hole for hole in holes.geometries[holes.query(shape)] if not hole.covers(shape)]
-            attributes = {"class": (is_default and note) or name, "Name": name, "Text": note, "Id": layer.get("Id")}
-            drawing.add(shape.difference(shapely.union_all(near)) if near else shape, attributes, colour)
+    is_halo = "V" in tree.vertex_tags
+    drawing = Drawing(tree.path, "scanned area" if is_halo else "image", class_field="class", no_class=advice)
+    for element in tree.root.iterfind("Annotation"):
+        layer = _Layer(element)
+        regions = _regions(tree, element.findall("Regions/Region"), drawing)
+        _add_regions(drawing, layer, regions if is_halo else _join_outlines(drawing, layer, regions))
     return drawing
+
+
+class _Layer:
+    def __init__(self, element: Element) -> None:
+        self._id, self._name = element.get("Id"), element.get("Name", "").strip()
+        self._titles = {header.get("Id"): header.get("Name") for header in element.iter("AttributeHeader")}
+        self._description = self._describe(element)
+        packed = parse_id(element.get("LineColor", ""))
+        self.colour = None if packed is None else unpack_colour(packed)[::-1]  # Windows packs blue first
+
+    def _describe(self, element: Element) -> str:
+        """The value of ImageScope's Description, or of a lone attribute. A region's are named by their columns' ids."""
+        values = {
+            fold(self._titles.get(attribute.get("Name")) or attribute.get("Name", "")): value
+            for attribute in element.iterfind("Attributes/Attribute")
+            if (value := attribute.get("Value", "").strip())
+        }
+        return values.get("description") or (values.popitem()[1] if len(values) == 1 else "")
+
+    def attributes(self, region: _Region) -> dict[str, Any]:
+        text = region.element.get("Text", "").strip()
+        description = self._describe(region.element) or self._description
+        is_default = re.fullmatch(r"(Layer \d+)?", self._name)
+        label = (is_default and (text or description)) or self._name
+        return {"class": label, "Name": self._name, "Text": text, "Description": description, "Id": self._id}
+
+    def own_class(self, region: _Region) -> str:
+        """Blank if the region says nothing beyond its layer."""
+        label = self.attributes(region)["class"]
+        return "" if label in (self._name, self._description) else fold(label)
+
+
+def _join_outlines(drawing: Drawing, layer: _Layer, regions: list[_Region]) -> list[_Region]:
+    is_open = [region.kind in _FREEHAND and strokes.is_open(region.points) for region in regions]
+    joined = [region for region, open_ended in zip(regions, is_open, strict=True) if not open_ended]
+    parts = [region for region, open_ended in zip(regions, is_open, strict=True) if open_ended]
+    classes = [layer.own_class(part) for part in parts]
+
+    def may_join(a: int, b: int) -> bool:
+        same_sign = parts[a].flag("NegativeROA") == parts[b].flag("NegativeROA")
+        return same_sign and len({classes[a], classes[b]} - {""}) < 2
+
+    for members, points in strokes.join_strokes([part.points for part in parts], may_join):
+        joined.append(parts[max(members, key=classes.__getitem__)]._replace(points=points))
+        if len(members) > 1:
+            drawing.remarks.append("strokes whose ends meet are joined into outlines")
+        if len(points) > 2 and strokes.gap(points) > WIDE_GAP * strokes.length(points):
+            drawing.remarks.append("outlines that are left wide open are closed by a straight line")
+    place = {region.element: number for number, region in enumerate(regions)}
+    return sorted(joined, key=lambda region: place[region.element])
+
+
+def _add_regions(drawing: Drawing, layer: _Layer, regions: list[_Region]) -> None:
+    """With the layer's negative regions cut out of the others."""
+    shapes = repair([region.shape() for region in regions])
+    negative = np.array([region.flag("NegativeROA") for region in regions], bool)
+    holes = shapely.STRtree(shapes[negative])
+    unused = set(range(negative.sum()))
+    for index in np.flatnonzero(~negative):
+        shape = shapes[index]
+        # A region inside a hole is an island in it.
+        near = [n for n in holes.query(shape, "intersects").tolist() if not holes.geometries[n].covers(shape)]
+        unused -= set(near)
+        shape = shape.difference(shapely.union_all(holes.geometries[near])) if near else shape
+        drawing.add(shape, layer.attributes(regions[index]), layer.colour)
+    drawing.skipped["are negative, but cut no region of their layer"] += len(unused)

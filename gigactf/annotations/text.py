@@ -47,11 +47,11 @@ def unreadable(path: str, error: Exception) -> LabelError:
     return refusal(path, f"cannot read it ({reason}); check the path and that the file is whole")
 
 
-def read_limited(path: str) -> bytes:
-    """The file's bytes, unpacked if it is gzipped."""
+def read_limited(path: str, source: str | None = None) -> bytes:
+    """The file's bytes, unpacked if it is gzipped. `source` is a copy to read in its place."""
     data = io.BytesIO()
     try:
-        with storage.open_file(path) as file:
+        with storage.open_file(source or path) as file:
             packed = file.read(2) == b"\x1f\x8b"
             file.seek(0)
             stream = gzip.GzipFile(fileobj=file) if packed else file
@@ -99,6 +99,8 @@ def parse_json(path: str, data: bytes, **options: Any) -> Any:
 
 def parse_table(path: str, data: bytes) -> list[tuple[int, list[str]]]:
     """The line number and trimmed cells of each row that is not blank, without columns that are blank throughout."""
+    if sum(map(data.count, (b"\t", b";", b",", b"\n", b"\r"))) > MAX_ITEMS:
+        raise too_large(path, f"{MAX_ITEMS:,} cells")
     text = decode(path, data)
 
     def split(delimiter: str) -> list[tuple[int, list[str]]]:

@@ -1,6 +1,7 @@
 """Files of shapes, read as labels or as regions."""
 
 import os
+import warnings
 from functools import partial
 from typing import Any
 
@@ -9,80 +10,89 @@ import shapely
 
 from gigactf import storage
 from gigactf.annotations.census import totals
-from gigactf.annotations.drawing import Drawing, check_points
-from gigactf.annotations.geojson import read_geojson
-from gigactf.annotations.pairs import GIS_ENDINGS, VECTOR_ENDINGS, XML_ENDINGS, is_vector
-from gigactf.annotations.placing import Frame, all_outside, place, simple_parts
+from gigactf.annotations.class_field import choose_class_field
+from gigactf.annotations.drawing import Drawing
+from gigactf.annotations.glass import glass_grid
+from gigactf.annotations.names import REGION_CLASS, fold
+from gigactf.annotations.notes import Notes
+from gigactf.annotations.placing import OFF_IMAGE, Frame, Placement, Placer, outside, simple_parts
 from gigactf.annotations.raw import Key, RawLabels
+from gigactf.annotations.shape_files import read_drawing
 from gigactf.annotations.shapes import Canvas, ShapeLabels
-from gigactf.annotations.slide_xml import read_xml
 from gigactf.annotations.text import listing, refusal
 from gigactf.classes import MAX_CLASSES
 from gigactf.sources.base import Source
 
 
-def read_drawing(path: str) -> Drawing:
-    name = storage.name_of(path).lower()
-    if not is_vector(path):
-        raise refusal(path, f"is not a file of shapes; give one of {listing(VECTOR_ENDINGS, 12)}")
-    if name.endswith(GIS_ENDINGS):
-        from gigactf.annotations.gis import read_gis  # pyogrio loads a GDAL of its own
-
-        drawing = read_gis(path)
-    else:
-        with np.errstate(invalid="ignore"):  # NaN is refused below
-            drawing = read_xml(path) if name.endswith(XML_ENDINGS) else read_geojson(path)
-    points = shapely.get_coordinates(drawing.shapes)
-    if not len(points):
-        raise refusal(path, "holds no shapes; draw some, or leave this file out")
-    check_points(path, points)
-    return drawing
-
-
 def place_regions(path: storage.PathLike, frame: Frame, name_field: str | None) -> list[tuple[str, Any]]:
-    drawing = read_drawing(os.fspath(path))
-    placed, _ = place(drawing, frame)
-    regions = [(name, part) for name, part in zip(drawing.names(name_field), placed, strict=True) if part is not None]
-    if not regions:
-        raise all_outside(drawing, frame)
-    return regions
+    drawing, notes = read_drawing(os.fspath(path)), Notes()
+    placement = Placer(drawing).place(frame)
+    missing = len(drawing.shapes) - len(placement.indices)
+    if not len(placement.indices):
+        raise outside(drawing, frame, missing)
+    names = drawing.names(name_field)
+    for reason, count in (*drawing.skipped.items(), (f"{OFF_IMAGE} or are empty", missing)):
+        notes.left_out(drawing.path, reason, count, drawing.total())
+    for note in notes.lines():
+        warnings.warn(note, stacklevel=3)
+    return [(names[index], shape) for index, shape in zip(placement.indices, placement.shapes, strict=True)]
 
 
-def read_shapes(path: str, images: list[Source], class_field: str | None, out: Any) -> list[RawLabels | None]:
+def read_shapes(path: str, images: list[Source], class_field: str | None, notes: Notes) -> list[RawLabels | None]:
     """The labels that one file gives each of the images; None where no shape lies on an image."""
-    drawing = read_drawing(path)
-    classes = drawing.classes(class_field)
-    keys: list[Key] = [key for key in dict.fromkeys(classes) if key is not None]
+    drawing, classes = _classified(read_drawing(path), class_field)
+    keys: list[Key] = list(dict.fromkeys(classes))
     if len(keys) > MAX_CLASSES:
         cause = f"holds {len(keys)} classes ({listing(keys, 3)}), more than the limit of {MAX_CLASSES}"
         raise refusal(path, f"{cause}; give --class-field the attribute that holds the class")
-    numbers: dict[Key, int] = {None: 0} | {key: code for code, key in enumerate(keys, 1)}
+    numbers = {key: code for code, key in enumerate(keys, 1)}
     codes = np.array([numbers[key] for key in classes])
-    colours: dict[Key, Any] = {k: c for k, c in zip(classes, drawing.colours, strict=True) if c and k is not None}
-    name, notes = storage.public(path), drawing.notes
-    if drawing.class_field == "name" and not class_field:
-        notes.append("no annotation has a classification, so their names are the classes")
-    if not codes.all():
-        notes.append(f"{np.sum(codes == 0)} of {len(codes)} shapes have no class and are left out")
+    colours = {key: colour for key, colour in zip(classes, drawing.colours, strict=True) if colour}
+    name = storage.public(path)
 
-    frames = [Frame(image.name, image.shape, image.info.geo, image.info.origin) for image in images]
-    found: list[RawLabels | None] = []
-    for frame in frames:
-        placed, guess = place(drawing, frame, on_map=len(images) > 1)
-        placed[codes == 0] = None
-        parts, owners = simple_parts(placed)
-        if not len(parts):
-            found.append(None)
+    files: list[RawLabels | None] = []
+    for image, placement in zip(images, _place_on_all(drawing, images, notes), strict=True):
+        if not len(placement.indices):
+            files.append(None)
             continue
-        # Small shapes paint over large ones, unless the format says otherwise: regions are drawn inside regions.
-        ranks = np.array(drawing.ranks)[owners] if drawing.ranks else np.zeros(len(parts))
-        order = np.lexsort((-shapely.get_dimensions(parts), -shapely.area(parts), ranks))
-        canvas = Canvas(parts[order], codes[owners[order]], frame.shape)
+        parts, owners = simple_parts(placement.shapes)
+        # Small shapes paint over large ones: regions are drawn inside regions.
+        order = np.lexsort((-shapely.get_dimensions(parts), -shapely.area(parts)))
+        canvas = Canvas(parts[order], codes[placement.indices[owners[order]]], image.shape)
         counts = canvas.count()
         pixels = dict(zip(keys, totals(counts, len(keys) + 1)[1:], strict=True))
-        for note in filter(None, [*notes, guess]):
-            out.about(name, note)
-        found.append(RawLabels(name, pixels, colours, partial(ShapeLabels, name, canvas, counts, keys)))
-    if not any(found):
-        raise all_outside(drawing, frames[0])
-    return found
+        files.append(RawLabels(name, pixels, colours, partial(ShapeLabels, name, canvas, counts, keys)))
+    return files
+
+
+def _classified(drawing: Drawing, class_field: str | None) -> tuple[Drawing, list[Key]]:
+    """The shapes that are labels, and the class of each."""
+    drawing = drawing.without(drawing.not_labels)
+    classes = drawing.column(choose_class_field(drawing, class_field))
+    reasons = {index: "have no class" for index, key in enumerate(classes) if key is None}
+    regions = {key for key in set(classes) if fold(str(key)) == REGION_CLASS}
+    reasons |= {index: "are Region*, which is no class" for index, key in enumerate(classes) if key in regions}
+    drawing = drawing.without(reasons)
+    if not drawing.shapes:
+        raise refusal(drawing.path, f"no shape has a class{drawing.skipped_in_words()}; {drawing.no_class}")
+    return drawing, [key for index, key in enumerate(classes) if index not in reasons]
+
+
+def _place_on_all(drawing: Drawing, images: list[Source], notes: Notes) -> list[Placement]:
+    on_glass = drawing.space == "glass"
+    frames = [
+        Frame(image.name, image.shape, image.info.geo, image.info.origin, glass_grid(image) if on_glass else None)
+        for image in images
+    ]
+    placer = Placer(drawing)
+    placements = [placer.place(frame, shared=len(frames) > 1) for frame in frames]
+    missing = len(drawing.shapes) - len(np.unique(np.concatenate([placement.indices for placement in placements])))
+    # Shapes on the map often reach far beyond an image. Those in its own pixels have no reason to.
+    if missing == len(drawing.shapes) or (2 * missing > len(drawing.shapes) and not placements[0].on_map):
+        raise outside(drawing, frames[0], missing)
+    for remark in dict.fromkeys(p.remark for p in placements if len(p.indices)):
+        if remark:
+            notes.about(drawing.path, remark)
+    drawing.report(notes)
+    notes.left_out(drawing.path, OFF_IMAGE + "s" * (len(frames) > 1), missing, drawing.total())
+    return placements

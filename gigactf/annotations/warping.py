@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from pyproj.exceptions import ProjError
 
-from gigactf.annotations.coordinates import map_to_pixels, pixels_to_map
+from gigactf.annotations.coordinates import lattice, map_to_pixels, pixels_to_map
 from gigactf.annotations.masks import BLOCK_SIDE, Mask
 from gigactf.annotations.text import refusal
 from gigactf.grid import Level, Window
@@ -17,10 +17,6 @@ KNOT_STEP = 16  # a map projection is as good as linear over so few pixels
 def _convert(points: np.ndarray, source: Georeference, target: Georeference) -> np.ndarray:
     """From the pixels of one raster to those of another."""
     return map_to_pixels(target)(pixels_to_map(source, target.crs)(points))
-
-
-def _lattice(shape: tuple[int, int]) -> np.ndarray:
-    return np.stack(np.meshgrid(np.linspace(0, shape[1], 33), np.linspace(0, shape[0], 33)), -1).reshape(-1, 2)
 
 
 def _bounds(points: np.ndarray, shape: tuple[int, int]) -> Window:
@@ -36,7 +32,7 @@ def warp_mask(mask: Source, image: Source) -> Mask:
     mask_geo, image_geo = mask.info.geo, image.info.geo
     assert mask_geo and image_geo
     try:
-        own, theirs = _lattice(mask.shape), _lattice(image.shape)
+        own, theirs = lattice(mask.shape, 33), lattice(image.shape, 33)
         on_image, on_mask = _convert(own, mask_geo, image_geo), _convert(theirs, image_geo, mask_geo)
     except ProjError as error:
         cause = f"its CRS cannot be converted to that of {image.name} ({error!s:.120})"

@@ -74,7 +74,7 @@ def geojson(path, *features, **members):
 
 
 def gis_file(path, shapes, fields, crs=UTM, **options):
-    columns = [np.array(values, object if isinstance(values[0], str) else None) for values in fields.values()]
+    columns = [np.array(list(values), object if isinstance(values[0], str) else None) for values in fields.values()]
     pyogrio.raw.write(path, shapely.to_wkb(shapes), columns, list(fields), geometry_type="Unknown", crs=crs, **options)
     return path
 

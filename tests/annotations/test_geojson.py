@@ -135,8 +135,10 @@ def test_regions_are_named_and_clipped(tmp_path):
         feature(box(0, 0, 2, 2)),
     ]
     path = geojson(tmp_path / "a.geojson", *shapes)
-    assert [(n, s.area) for n, s in read_regions(path, (99, 99))] == [("core 1", 100), ("Tumor", 25), ("region 4", 4)]
-    assert [name for name, _ in read_regions(path, (99, 99), name_field="Parcel")] == ["007", "12", "region 4"]
+    with pytest.warns(UserWarning, match="1 of 4 shapes lie outside"):
+        regions, parcels = (read_regions(path, (99, 99), name_field=field) for field in (None, "Parcel"))
+    assert [(name, shape.area) for name, shape in regions] == [("core 1", 100), ("Tumor", 25), ("region 4", 4)]
+    assert [name for name, _ in parcels] == ["007", "12", "region 4"]
     with pytest.raises(LabelError, match="lie outside the image"):
         read_regions(path, (99, 99), origin=(500, 0))
 

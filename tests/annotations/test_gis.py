@@ -57,7 +57,7 @@ def test_any_format_and_crs(tmp_path, image, name, crs):
 
 
 @pytest.mark.parametrize(
-    ("shapes", "reading"), [(in_crs(MAPPED, "EPSG:4326"), "longitude"), (MAPPED, "image's."), (BOXES, "pixels")]
+    ("shapes", "reading"), [(in_crs(MAPPED, "EPSG:4326"), "longitude"), (MAPPED, "image's CRS"), (BOXES, "pixels")]
 )
 def test_geojson_that_names_no_crs(tmp_path, image, shapes, reading):
     dataset = open_dataset(image, plain_geojson(tmp_path / "a.geojson", shapes))
@@ -93,7 +93,7 @@ def test_rotated_and_gcp_georeferencing(tmp_path, by_gcps):
 
 def test_the_class_field(tmp_path, image):
     path = gis_file(tmp_path / "a.shp", MAPPED, {"code": [300, 0], "hectares": [2.5, 4.1], **CLASSES})
-    refused("--class-field one of: code, cover", image, path)
+    assert names(open_dataset(image, path)) == {1: "a", 2: "b"}
     refused("'kind'.* one of: code, cover", image, path, class_field="kind")
     assert names(open_dataset(image, path, class_field="COVER")) == {1: "a", 2: "b"}
     np.testing.assert_array_equal(ids(open_dataset(image, path, class_field="code")), np.array([-1, 300, 0])[EXPECTED])

@@ -122,6 +122,13 @@ def test_bands_with_no_names_are_numbered_from_one(bands):
     np.testing.assert_array_equal(ids(open_dataset(blank(), np.eye(bands, dtype="uint8")[numbers - 1])), numbers)
 
 
+def test_a_band_of_qupaths_regions_is_no_class(tmp_path):
+    mask = np.stack([stripes(1), stripes(1, 0, 0, 0), stripes(0, 1, 0, 0)])
+    metadata = {"axes": "CYX", "Channel": {"Name": ["Region*", "a", "b"]}}
+    tifffile.imwrite(tmp_path / "m.ome.tif", mask, photometric="minisblack", metadata=metadata)
+    assert areas(open_dataset(blank(), tmp_path / "m.ome.tif")) == {"a": 2500, "b": 2500}
+
+
 def test_the_smaller_of_two_bands_wins():
     dataset = open_dataset(blank(), np.dstack([stripes(0, 1, 0, 0), stripes(1, 1, 1, 0)]))
     np.testing.assert_array_equal(positions(dataset), stripes(2, 1, 2, 0))

@@ -3,7 +3,7 @@ from shapely import box
 
 from gigactf.annotations import open_dataset
 from gigactf.errors import ImageError
-from tests.annotations.helpers import blank, feature, geojson, ids, refused, save, stripes
+from tests.annotations.helpers import blank, feature, geojson, ids, noted, refused, save, stripes
 
 
 def write(folder, image="images/{}.png", labels="labels/{}.png"):
@@ -39,6 +39,21 @@ def test_an_exact_stem_wins_and_spare_labels_are_noted(tmp_path):
     dataset = open_dataset(images, labels)
     assert paired(dataset) == [("a", 1), ("b 2", 2)]
     assert "a_mask.png" in dataset.notes[0]
+
+
+def test_a_table_beside_the_labels_is_not_taken_for_them(tmp_path):
+    images, labels = write(tmp_path, labels="labels/{}_mask.png")
+    for name in ("a.csv", "c.json", "classes.json"):
+        (labels / name).touch()
+    dataset = open_dataset(images, labels)
+    assert paired(dataset) == [("a", 1), ("b 2", 2)]
+    assert noted(dataset, r"takes a\.csv, c\.json as its labels")
+
+
+def test_a_third_column_of_files_is_noted(tmp_path):
+    write(tmp_path)
+    (tmp_path / "pairs.csv").write_text("images/a.png,labels/a.png,x.tif\nimages/b 2.png,labels/b 2.png,y.tif")
+    assert noted(open_dataset(tmp_path / "pairs.csv"), "column of x.tif is left out")
 
 
 def test_shapes_beside_their_images(tmp_path):

@@ -58,8 +58,7 @@ def test_a_folder_of_masks():
 def test_landsat_polygons_equal_their_published_raster():
     folder = DATA / "gis/landsat7"
     image, shapes = folder / "LE70220491999322EDC01_stack.gtif", folder / "training_data.shp"
-    refused("--class-field one of: id, class", image, shapes)
-    assert list(areas(open_dataset(image, shapes, class_field="class"))) == [
+    assert list(areas(open_dataset(image, shapes))) == [
         "barren",
         "forest",
         "herbaceous",
