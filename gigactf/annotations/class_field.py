@@ -31,6 +31,8 @@ def choose_class_field(drawing: Drawing, chosen: str | None) -> str:
     layers = columns.pop(LAYER, None) if drawing.has_layers else None
     likely = {name: column for name, column in columns.items() if _may_be_class(name, column, layers)}
     choices = _narrow(likely)
+    if len(choices) > 1:
+        choices = [name for name in choices if fold(name) == "class"] or choices
     if layers and not (len(choices) == 1 and _outweighs_layers(choices[0], likely[choices[0]], layers)):
         choices.append(LAYER)
     if len(choices) != 1:

@@ -29,6 +29,7 @@ def open_dataset(
     mosaic: bool = False,
     bands: Any = None,
     pixel_size: Any = None,
+    **options: Any,
 ) -> Dataset:
     """Pair images with their labels, and number the classes of them all.
 
@@ -36,13 +37,14 @@ def open_dataset(
     many images with one georeferenced vector file; or a CSV of pairs alone. `classes` names ids or mask colours,
     with None for those that are unlabelled, and `class_field` is the attribute of a vector file that holds the class.
     With `known`, a model's classes, the dataset has exactly those. With `earlier`, the classes of a model that is
-    trained again, those that remain keep their ids and colours, and new ones get unused ones. `mosaic`, `bands` and
-    `pixel_size` are passed to `open_image` for the images.
+    trained again, those that remain keep their ids and colours, and new ones get unused ones. `mosaic`, `bands`,
+    `pixel_size` and any other `options` are passed to `open_image` for the images.
     """
     names, notes = read_names(classes), Notes()
+    options |= {"mosaic": mosaic, "bands": bands, "pixel_size": pixel_size}
     labelled: list[tuple[Source, RawLabels]] = []
     for pair in find_pairs(images, labels, mosaic, notes):
-        opened = [sources.open_image(image, mosaic=mosaic, bands=bands, pixel_size=pixel_size) for image in pair.images]
+        opened = [sources.open_image(image, **options) for image in pair.images]
         files = _read_labels(pair.labels, opened, names, class_field, notes)
         labelled += [(image, file) for image, file in zip(opened, files, strict=True) if file]
         if bare := [image.name for image, file in zip(opened, files, strict=True) if not file]:

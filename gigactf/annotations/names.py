@@ -26,7 +26,7 @@ def tidy(name: str) -> str:
 
 def fold(name: str) -> str:
     """The form in which `Tumor` and `tumor ` are equal."""
-    return tidy(name).casefold()
+    return unicodedata.normalize("NFKC", tidy(name)).casefold()
 
 
 def parse_id(text: str) -> int | None:

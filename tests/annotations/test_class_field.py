@@ -48,13 +48,18 @@ def test_a_lone_text_wins_over_numbers(tmp_path):
     [
         {"id": [1, 2, 3, 4]},
         {"cover": "abab", "owner": "xxyy"},
-        {"class": [1, 2, 1, 2], "name": "wxyz"},
+        {"class_id": [1, 2, 1, 2], "name": "wxyz"},
         {"code": [1, 2, 1, 2], "comment": ["wet", "", "", ""]},
     ],
 )
 def test_fields_in_doubt(tmp_path, fields):
     path = gis_file(tmp_path / "a.gpkg", SHAPES, fields)
     refused(f"--class-field one of: {', '.join(fields)}", geotiff(tmp_path / "i.tif"), path)
+
+
+def test_a_field_called_class_settles_a_doubt(tmp_path):
+    path = gis_file(tmp_path / "a.gpkg", SHAPES, {"remarks": "wxyz", "Class": "abab"})
+    assert names(open_dataset(geotiff(tmp_path / "i.tif"), path)) == {1: "a", 2: "b"}
 
 
 def test_an_id_that_repeats_is_a_class(tmp_path):

@@ -64,6 +64,10 @@ def test_spellings_merge_and_ids_do_not_depend_on_order(tmp_path):
     assert len({c.colour for c in forward.classes}) == 3
 
 
+def test_full_width_letters_are_the_same_name(tmp_path):
+    assert list(areas(open_dataset(blank(), drawn(tmp_path / "a.json", "fat", "\uff46at", "b"))).values()) == [100, 200]
+
+
 def test_masks_and_shapes_together(tmp_path):
     dataset = open_dataset([blank()] * 2, [stripes(0, 1), drawn(tmp_path / "a.json", "b", "A")], classes={"1": "a"})
     assert [areas(dataset, n) for n in (0, 1)] == [{"a": 5000, "b": 0}, {"a": 100, "b": 100}]

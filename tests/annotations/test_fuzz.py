@@ -74,7 +74,7 @@ def damage(name, data, rng):
         return data[:at] + bytes([rng.randrange(256)]) + data[at + 1 :]
     if name.endswith(".json"):
         document = json.loads(data)
-        holder, key = rng.choice(list(slots(document)))
+        holder, key = rng.choice(list(slots(document)) or [([0], 0)])
         if rng.random() < 0.2:
             del holder[key]
         else:
