@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import rasterio
 import shapely
 
 from gigactf import storage
@@ -50,19 +51,18 @@ def read_shapes(path: str, images: list[Source], class_field: str | None, notes:
     colours = {key: colour for key, colour in zip(classes, drawing.colours, strict=True) if colour}
     name = storage.public(path)
 
-    files: list[RawLabels | None] = []
-    for image, placement in zip(images, _place_on_all(drawing, images, notes), strict=True):
-        if not len(placement.indices):
-            files.append(None)
-            continue
+    def paint(image: Source, placement: Placement) -> RawLabels:
         parts, owners = simple_parts(placement.shapes)
         # Small shapes paint over large ones: regions are drawn inside regions.
         order = np.lexsort((-shapely.get_dimensions(parts), -shapely.area(parts)))
         canvas = Canvas(parts[order], codes[placement.indices[owners[order]]], image.shape)
         counts = canvas.count()
         pixels = dict(zip(keys, totals(counts, len(keys) + 1)[1:], strict=True))
-        files.append(RawLabels(name, pixels, colours, partial(ShapeLabels, name, canvas, counts, keys)))
-    return files
+        return RawLabels(name, pixels, colours, partial(ShapeLabels, name, canvas, counts, keys))
+
+    placements = _place_on_all(drawing, images, notes)
+    with rasterio.Env():  # which it would otherwise set up for each image
+        return [paint(image, p) if len(p.indices) else None for image, p in zip(images, placements, strict=True)]
 
 
 def _classified(drawing: Drawing, class_field: str | None) -> tuple[Drawing, list[Key]]:
