@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -130,11 +131,16 @@ class Drawing:
 
 def _as_key(value: Any) -> int | str | None:
     if isinstance(value, str):
-        number = parse_id(value)
-        return tidy(value) or None if number is None else number
+        return _text_as_key(value)
     if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
         return int(value)
     return None
+
+
+@lru_cache(maxsize=1024)  # many shapes share a few names
+def _text_as_key(text: str) -> int | str | None:
+    number = parse_id(text)
+    return tidy(text) or None if number is None else number
 
 
 @contextmanager
