@@ -11,7 +11,10 @@ from gigactf.annotations.text import parse_json, parse_table, read_limited, refu
 from gigactf.classes import MAX_ID, Colour
 from gigactf.storage import PathLike
 
-Names = dict[int | Colour, str]
+Names = dict[int | Colour, str | None]  # None where the id or colour is unlabelled
+
+REGION_CLASS = "region*"  # marks where to work, and QuPath never trains on it
+UNLABELLED = ("unlabelled", "unlabeled")  # what a CSV has in place of JSON's null
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
 
@@ -23,7 +26,7 @@ def tidy(name: str) -> str:
 
 def fold(name: str) -> str:
     """The form in which `Tumor` and `tumor ` are equal."""
-    return tidy(name).casefold()
+    return unicodedata.normalize("NFKC", tidy(name)).casefold()
 
 
 def parse_id(text: str) -> int | None:
@@ -34,6 +37,20 @@ def parse_id(text: str) -> int | None:
 def parse_colour(text: str) -> Colour | None:
     match = re.fullmatch(r"#([0-9a-fA-F]{6})", text.strip())
     return unpack_colour(int(match[1], 16)) if match else None
+
+
+def read_colour(holder: Mapping[str, Any]) -> Colour | None:
+    """The colour that a JSON object gives, in any of QuPath's forms."""
+    match holder.get("color", holder.get("colorRGB")):
+        case int(packed):
+            return unpack_colour(packed)
+        case str(text):
+            return parse_colour(text)
+        case [*channels]:
+            match [parse_id(str(channel)) for channel in channels[:3]]:
+                case [int(red), int(green), int(blue)]:
+                    return red & 255, green & 255, blue & 255
+    return None
 
 
 def unpack_colour(packed: int) -> Colour:
@@ -64,7 +81,7 @@ def _entries(path: str) -> list[tuple[Any, Any]]:
     return list(document) if isinstance(document, tuple) else []
 
 
-def read_names(classes: PathLike | Mapping[Any, str] | None) -> Names:
+def read_names(classes: PathLike | Mapping[Any, str | None] | None) -> Names:
     """The name of each id, or of each colour of an RGB mask."""
     if classes is None:
         return {}
@@ -82,10 +99,11 @@ def read_names(classes: PathLike | Mapping[Any, str] | None) -> Names:
         key = _parse_key(str(text))
         if key is None or (isinstance(key, int) and not 0 <= key <= MAX_ID):
             raise refusal(origin, f"{text!r:.80} is not an id from 0 to {MAX_ID} or a colour like #ff0000; {form}")
-        if not isinstance(name, str) or not tidy(name):
+        if name is not None and not (isinstance(name, str) and tidy(name)):
             raise refusal(origin, f"class {text} has no name in text; {form}")
-        if fold(names.setdefault(key, tidy(name))) != fold(name):
+        name = None if name is None or fold(name) in UNLABELLED else tidy(name)
+        if fold(names.setdefault(key, name) or "") != fold(name or ""):
             raise refusal(origin, f"class {text} is named both {names[key]!r} and {name!r}; keep one")
-        if isinstance(key, int) and ids.setdefault(fold(name), key) != key:
+        if name and isinstance(key, int) and ids.setdefault(fold(name), key) != key:
             raise refusal(origin, f"{name!r} names both {ids[fold(name)]} and {key}; give each id its own name")
     return names
