@@ -11,7 +11,7 @@ from typing import Any
 from gigactf import storage
 from gigactf.errors import ImageError
 from gigactf.sources.formats import open_reader
-from gigactf.sources.paths import is_group, sidecars, stem_of
+from gigactf.sources.paths import ZARR_FILES, is_group, sidecars, stem_of
 from gigactf.sources.reader import Reader, opening
 from gigactf.sources.stored import Options, StoredSource
 
@@ -73,6 +73,9 @@ def _identity(path: str) -> bytes:
     stamp, size = storage.stamp(path), storage.size_of(path)
     if storage.is_remote(path):
         spans = [(start, SAMPLE_BYTES) for start in sorted({0, size // 2})]
+        if storage.name_of(path) in ZARR_FILES:  # a store of whole chunks needs no server that knows ranges
+            whole = storage.read_bytes(path)
+            return b"".join([stamp.encode(), *(whole[start : start + count] for start, count in spans)])
     elif size <= SMALL_FILE:
         spans = [(0, size)]
     else:

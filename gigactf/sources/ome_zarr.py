@@ -15,6 +15,7 @@ from gigactf import storage
 from gigactf.grid import Window
 from gigactf.sources.base import Pixels
 from gigactf.sources.reader import RGB, Header, Reader, check_block, check_size, default_roles, pyramid
+from gigactf.sources.remote_zarr import RemoteStore
 from gigactf.sources.units import to_metres
 
 SAMPLED_FILES = 16  # of each level, for the fingerprint: there may be millions
@@ -22,7 +23,7 @@ SAMPLED_FILES = 16  # of each level, for the fingerprint: there may be millions
 
 class ZarrReader(Reader):
     def __init__(self, path: str) -> None:
-        group = zarr.open_group(path, mode="r")
+        group = zarr.open_group(RemoteStore(path) if storage.is_remote(path) else path, mode="r")
         if "multiscales" not in _ome(group) and "0" in group and isinstance(first := group["0"], zarr.Group):
             group, path = first, storage.join(path, "0")  # bioformats2raw numbers the images of a file
         ome = _ome(group)

@@ -63,6 +63,13 @@ def test_a_model_is_saved_to_s3(s3, model):
     assert gigactf.load_model("s3://lab/models/new.model").fingerprint == model.fingerprint
 
 
+def test_keys_with_a_hash_keep_their_names(s3, model_path, images):
+    for number, stem in enumerate("ab"):
+        s3.put_file(images / f"{stem}.tif", f"lab/hashes/case #{number}.tif")
+    run("label", model_path, "s3://lab/hashes", "-o", "s3://lab/run #1")
+    assert {"case #0", "case #1"} < set(storage.list_folder("s3://lab/run #1"))
+
+
 def test_a_range_past_the_end_is_empty_as_on_disk(s3):
     s3.pipe_file("lab/short", b"abc")
     assert [storage.read_range("s3://lab/short", start, 5) for start in (1, 3, 9)] == [b"bc", b"", b""]
@@ -71,7 +78,7 @@ def test_a_range_past_the_end_is_empty_as_on_disk(s3):
 def test_outputs_that_cannot_be_written(s3, web, model_path, images):
     command = "label", model_path, images / "a.tif", "-o"
     assert re.search("s3://nowhere/out.*bucket does not exist", refusal(*command, "s3://nowhere/out"))
-    assert "gs:// URLs are not supported" in refusal(*command, "gs://lab/out")
+    assert "ftp:// URLs are not supported" in refusal(*command, "ftp://127.0.0.1/out")
     assert "can only be read" in refusal(*command, f"{web.url}/out")
     assert "secret" not in refusal(*command, "s3://me:secret@lab/out")
 

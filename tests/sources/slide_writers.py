@@ -174,12 +174,12 @@ def write_ome_tiff(path, data, names):
     return path
 
 
-def write_ome_zarr(path, data, zarr_format=3):
+def write_ome_zarr(path, data, zarr_format=3, **layout):
     group = zarr.open_group(path, mode="w", zarr_format=zarr_format)
     datasets = []
     for number, step in enumerate((1, 2)):
         level = data[::step, ::step].transpose(2, 0, 1)[None]
-        group.create_array(str(number), data=level, chunks=(1, 1, 256, 256))
+        group.create_array(str(number), data=level, chunks=(1, 1, 256, 256), **layout)
         scale = {"type": "scale", "scale": [1, 1, 0.5 * step, 0.5 * step]}
         datasets.append({"path": str(number), "coordinateTransformations": [scale]})
     axes = [{"name": "t"}, {"name": "c"}, *({"name": name, "unit": "micrometer"} for name in "yx")]

@@ -1,16 +1,25 @@
 """Images on a web server and on S3, both played by one small server on this machine."""
 
+import base64
 import logging
+import os
 import pickle
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from urllib.parse import urlsplit
 
+import fsspec
 import numpy as np
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 from gigactf import storage
-from gigactf.errors import ImageError
+from gigactf.errors import ImageError, StoreError
 from gigactf.sources import describe, open_image
+from tests.sources import slide_writers
 from tests.sources.samples import SAMPLES
 from tests.sources.writers import noise, read_all, write_tiff
 
@@ -24,9 +33,17 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         server = self.server
-        server.requests.append(self)
-        path = server.folder / self.path.split("?")[0].removeprefix("/bucket/")
-        fault = server.faults.pop() if server.faults else None
+        server.requests.append(SimpleNamespace(path=self.path, headers=self.headers))
+        name = urlsplit(self.path).path  # a proxy is asked for a whole URL
+        path = server.folder / name.removeprefix("/bucket/")
+        fault = (302, {"Location": server.moved[name]}) if name in server.moved else None
+        fault = fault or (server.faults.pop() if server.faults else None)
+        if isinstance(fault, tuple):
+            self.send_response(fault[0])
+            for header in {**fault[1], "Content-Length": "0"}.items():
+                self.send_header(*header)
+            self.end_headers()
+            return
         if isinstance(fault, int) or not path.is_file():
             self.send_error(fault or 404)
             return
@@ -54,6 +71,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.folder, server.requests, server.faults, server.ranges, server.sent = tmp_path, [], [], True, 0
+        server.moved = {}
         server.handle_error = lambda *arguments: None  # a client that hangs up is part of these tests
         server.host = f"127.0.0.1:{server.server_port}"
         server.url = f"http://{server.host}/bucket"
@@ -65,6 +83,10 @@ def server(tmp_path, monkeypatch):
 @pytest.fixture
 def s3(server, monkeypatch):
     s3fs = pytest.importorskip("s3fs")
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+        monkeypatch.setenv(name, os.devnull)
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{server.host}")
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
@@ -95,6 +117,106 @@ def test_s3_gives_the_same_image(s3, tmp_path):
 def test_a_remote_ome_zarr(server, tmp_path):
     path = SAMPLES["ome-zarr 0.5"](tmp_path).image
     assert_same(f"{server.url}/{path.name}", path)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_ome_zarr_needs_no_extra_package_and_no_ranges(server, tmp_path, zarr_format):
+    slide_writers.write_ome_zarr(tmp_path / "a.zarr", noise(), zarr_format)
+    server.ranges = False
+    script = (
+        "import sys; sys.modules['aiohttp'] = sys.modules['requests'] = None\n"
+        "from gigactf import open_image; print(open_image(sys.argv[1]).read_tile(0, 0, 0).data.sum())"
+    )
+    command = [sys.executable, "-c", script, f"{server.url}/a.zarr?token=1"]
+    assert int(subprocess.run(command, capture_output=True, check=True).stdout) == noise()[:256, :256].sum()
+    assert all(request.path.endswith("?token=1") for request in server.requests)
+
+
+def test_a_sharded_ome_zarr_is_read_by_ranges(server, tmp_path):
+    path = slide_writers.write_ome_zarr(tmp_path / "a.zarr", noise(), shards=(1, 1, 512, 512))
+    assert_same(f"{server.url}/a.zarr", path)
+
+
+@pytest.mark.parametrize("why", ["no AWS credentials", "AWS_NO_SIGN_REQUEST"])
+@pytest.mark.parametrize("kind", ["cog", "ome-zarr 0.5"])
+def test_a_public_bucket_is_read_unsigned(s3, server, tmp_path, monkeypatch, why, kind):
+    if why == "AWS_NO_SIGN_REQUEST":
+        monkeypatch.setenv(why, "YES")
+    else:
+        monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+        monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    path = SAMPLES[kind](tmp_path).image
+    assert_same(f"{s3}/{path.name}", path)
+    assert not any(request.headers["Authorization"] for request in server.requests)
+    server.faults = [403] * 9
+    with pytest.raises(ImageError, match=why):
+        open_image(f"{s3}/{path.name}")
+
+
+@pytest.mark.parametrize("scheme", ["gs", "az"])
+def test_other_clouds_go_through_fsspec(tmp_path, monkeypatch, scheme):
+    class Cloud(MemoryFileSystem):
+        @classmethod
+        def _strip_protocol(cls, path):
+            return super()._strip_protocol(path.removeprefix(f"{scheme}://"))
+
+    monkeypatch.setattr(Cloud, "store", {})
+    monkeypatch.setattr(fsspec, "filesystem", lambda protocol, **settings: {scheme: Cloud()}[protocol])
+    path = SAMPLES["cog"](tmp_path).image
+    storage.write_bytes(f"{scheme}://bucket/a.tif", path.read_bytes())
+    assert_same(f"{scheme}://bucket/a.tif", path)
+
+
+def test_a_cloud_without_its_package_names_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gcsfs", None)
+    with pytest.raises(StoreError, match="pip install gcsfs"):
+        open_image("gs://bucket/a.tif")
+
+
+def test_retry_after_is_waited_for(server, tmp_path, monkeypatch):
+    (tmp_path / "a").write_bytes(b"abc")
+    waits = []
+    monkeypatch.setattr(storage.time, "sleep", waits.append)
+    server.faults = [(429, {"Retry-After": "7"})]
+    assert storage.read_bytes(f"{server.url}/a") == b"abc"
+    assert sum(waits) == 7
+    server.faults = [(503, {"Retry-After": "3600"})]
+    with pytest.raises(OSError, match="again in 3600 s"):
+        storage.read_bytes(f"{server.url}/a")
+
+
+def test_a_redirect_is_followed_once_and_again_when_its_target_expires(server, tmp_path):
+    sample = SAMPLES["tiled"](tmp_path)
+    server.moved["/latest.tif"] = "/bucket/a.tif"
+    source = open_image(f"http://me:secret@{server.host}/latest.tif")
+    server.requests = []
+    read_all(source)
+    assert [request.path for request in server.requests] == ["/bucket/a.tif"] * 4
+    assert all(request.headers["Authorization"] for request in server.requests)
+    server.faults = [403]
+    np.testing.assert_array_equal(read_all(source)[0], sample.data)
+    before = source.fingerprint()
+    server.moved["/latest.tif"] = f"/bucket/{write_tiff(tmp_path / 'b.tif', noise(seed=1)).name}"
+    assert source.fingerprint() != before
+
+
+def test_a_password_does_not_follow_a_redirect_to_another_host(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+    (tmp_path / "a").write_bytes(b"abc")
+    server.moved = {"/old": f"http://localhost:{server.server_port}/bucket/a", "/loop": "/loop"}
+    assert storage.read_bytes(f"http://me:secret@{server.host}/old") == b"abc"
+    assert [bool(request.headers["Authorization"]) for request in server.requests] == [True, False]
+    with pytest.raises(OSError, match="redirects without end"):
+        storage.read_bytes(f"http://{server.host}/loop")
+
+
+def test_a_proxy_gets_its_login(server, tmp_path, monkeypatch):
+    (tmp_path / "a").write_bytes(b"abc")
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", f"http://me:p%40ss@{server.host}")
+    monkeypatch.setattr(storage, "_http_pool", storage._http_pool.__wrapped__)
+    assert storage.read_bytes(f"{server.url}/a") == b"abc"
+    assert server.requests[0].headers["Proxy-Authorization"] == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
 
 
 def test_only_the_tiles_that_are_read_are_fetched(server, tmp_path):
