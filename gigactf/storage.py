@@ -125,10 +125,15 @@ def list_folder(path: str) -> list[str]:
 
 def stamp(path: str) -> str:
     """Text that changes when the file does."""
-    if _is_http(path):
-        _route(path).target = path  # a redirect may lead to another file by now
+    forget_redirect(path)
     status = _status(path)
     return f"{status.size} {status.version}"
+
+
+def forget_redirect(path: str) -> None:
+    """Ask the URL itself next time: it may lead to another file by now."""
+    if _is_http(path):
+        _route(path).target = path
 
 
 def size_of(path: str) -> int:
@@ -141,6 +146,7 @@ def open_file(path: str) -> IO[bytes]:
 
 
 def read_bytes(path: str) -> bytes:
+    forget_redirect(path)
     if is_remote(path):
         return _get(path).body if _is_http(path) else _bucket("cat_file", path)
     with open(path, "rb") as file:
@@ -319,7 +325,7 @@ def _get(url: str, span: tuple[int, int] | None = None, headers_only: bool = Fal
                 )
         except urllib3.exceptions.HTTPError as error:
             problem, wait = re.sub(r"\?\S+", "", str(getattr(error, "reason", error))), 0
-            _route(url).target = url  # the mirror may be gone
+            forget_redirect(url)  # the mirror may be gone
         if wait > MAX_RETRY_AFTER:
             raise OSError(f"the server answers {problem}, and asks to try again in {wait:.0f} s")
     raise OSError(f"the connection failed {len(RETRY_DELAYS) + 1} times: {problem}")

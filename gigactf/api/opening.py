@@ -13,26 +13,64 @@ if TYPE_CHECKING:
 
 Bands = str | Sequence[int] | None
 Length = str | float | None
+SeriesChoice = int | str | None
+NoData = float | str | None
 
 
 def metres(length: Length) -> float | None:
     return sources.parse_length(length) if isinstance(length, str) else length
 
 
-def reading(mosaic: bool = False, bands: Bands = None, pixel_size: Length = None) -> dict[str, Any]:
+def reading(
+    mosaic: bool = False,
+    bands: Bands = None,
+    pixel_size: Length = None,
+    series: SeriesChoice = None,
+    nodata: NoData = None,
+) -> dict[str, Any]:
     """The arguments of `sources.open_image`."""
     bands = sources.parse_bands(bands) if isinstance(bands, str) else bands
-    return {"mosaic": mosaic, "bands": bands, "pixel_size": metres(pixel_size)}
+    given = {name: value for name, value in {"series": series, "nodata": nodata}.items() if value is not None}
+    return {"mosaic": mosaic, "bands": bands, "pixel_size": metres(pixel_size), **given}
 
 
-def open_image(image: Any, *, mosaic: bool = False, bands: Bands = None, pixel_size: Length = None) -> sources.Source:
-    """Open an image, reading its header only.
+def open_image(
+    image: Any,
+    *,
+    mosaic: bool = False,
+    bands: Bands = None,
+    pixel_size: Length = None,
+    series: SeriesChoice = None,
+    nodata: NoData = None,
+) -> sources.Source:
+    """Open an image, reading little more than its header.
 
-    `image` is a path or URL, a NumPy or Dask array (rows x columns, bands last), or a list of files, one for each
-    band. With `mosaic`, a folder of GeoTIFFs is one image. `bands` are numbered from 1. `pixel_size`, in metres or
-    as text such as "0.5um", overrides the file's.
+    Parameters
+    ----------
+    image
+        A path or URL, a NumPy or Dask array (rows x columns, bands last), or a list of files, one for each band.
+    mosaic
+        Read a folder of GeoTIFFs as one image.
+    bands
+        The bands that are the data, numbered from 1.
+    pixel_size
+        In metres, or as text such as "0.5um". It overrides the file's.
+    series
+        The number, from 0, or the name of one of several images in a file. By default, the largest scan.
+    nodata
+        The value of pixels that hold no data, or "none". It overrides the file's.
+
+    Returns
+    -------
+    Source
+        Its `info.notes` say what was left out or assumed.
+
+    Raises
+    ------
+    ImageError
+        If the image is missing, damaged or ambiguous.
     """
-    return sources.open_image(image, **reading(mosaic, bands, pixel_size))
+    return sources.open_image(image, **reading(mosaic, bands, pixel_size, series, nodata))
 
 
 def open_result(path: PathLike) -> Result:

@@ -1,15 +1,18 @@
 """Images of every kind behind one interface: `open_image(...)` gives a `Source`."""
 
-from gigactf.sources.base import Georeference, ImageInfo, Pixels, Source
+from gigactf.sources.band_choice import BandChoice, pick_bands
+from gigactf.sources.base import Georeference, ImageInfo, Pixels, Series, Source
 from gigactf.sources.description import describe, describe_in_words
 from gigactf.sources.opening import open_image
 from gigactf.sources.paths import find_images, stem_of
 from gigactf.sources.units import format_length, parse_bands, parse_length
 
 __all__ = [
+    "BandChoice",
     "Georeference",
     "ImageInfo",
     "Pixels",
+    "Series",
     "Source",
     "describe",
     "describe_in_words",
@@ -18,5 +21,6 @@ __all__ = [
     "open_image",
     "parse_bands",
     "parse_length",
+    "pick_bands",
     "stem_of",
 ]

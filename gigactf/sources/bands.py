@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from gigactf.sources.reader import RGB, Reader, both_valid, validity
 SAMPLE_SIDE = 128
 # In quarters of the image, from the centre outwards, since mosaics are empty at their edges.
 SAMPLE_PLACES = sorted(np.ndindex(5, 5), key=lambda place: abs(place[0] - 2) + abs(place[1] - 2))
+EXTREME = 1e15  # no measurement is so large, or so much smaller than 1
 
 
 class Bands:
@@ -31,7 +33,7 @@ class Bands:
         self._alpha = roles.index("alpha") if "alpha" in roles and len(roles) > 1 else None
         if self._alpha is not None and (
             (chosen is not None and self._palette is None and self._alpha + 1 in chosen)
-            or (header.doubt_alpha and not _holds_a_mask(reader, self._alpha))
+            or (header.doubt_alpha and not holds_a_mask(reader, self._alpha))
         ):
             roles[self._alpha] = f"band {self._alpha + 1}"
             self._alpha = None
@@ -41,7 +43,9 @@ class Bands:
         if chosen is not None and not (chosen and all(1 <= number <= len(roles) for number in chosen)):
             raise ImageError(f"{name}: it has bands 1 to {len(roles)}, so bands {list(chosen)} cannot be read")
         data = [n - 1 for n in chosen] if chosen else [n for n in range(len(roles)) if roles[n] != "alpha"] or [0]
-        self.roles = tuple(roles[index] for index in data)
+        self.roles, self.stored_roles = tuple(roles[index] for index in data), tuple(roles)
+        self.stored_names = telling_names(header.names, self._alpha) if self._palette is None else ()
+        self.names = tuple(self.stored_names[index] for index in data) if self.stored_names else ()
         self._data = None if data == list(range(len(roles))) else data
         if self._palette is not None:
             self._colours = np.ascontiguousarray(self._palette[:, data])
@@ -78,6 +82,21 @@ class Bands:
         return Pixels(data.astype(self.dtype, copy=False), valid)
 
 
+def telling_names(names: Sequence[str], alpha: int | None = None) -> tuple[str, ...]:
+    """The names, unless a data band lacks one or they only count the bands, as "Band 1" and "Band 2" do."""
+    keys = [name_key(name) for band, name in enumerate(names) if band != alpha]
+    counts = [re.sub(r"^(band|layer|channel|ch|c)(?=\d)", "", key) for key in keys]
+    only_count = any(counts == [str(n) for n in range(first, first + len(keys))] for first in (0, 1))
+    return tuple(names) if all(keys) and not only_count else ()
+
+
+def name_key(name: str) -> str:
+    """The same for "B02", "b2" and "B_2", and for "Red" and "R"."""
+    name = re.sub(r"^channel:\d+:", "channel", name.casefold())  # OME's ids also count the images
+    key = re.sub(r"[\s_-]+", "", re.sub(r"(?<![\d.])0+(?=\d)", "", name))
+    return key[0] if key in RGB else key
+
+
 def has_value(data: np.ndarray, nodata: float | None) -> np.ndarray | None:
     """Where pixels are neither NaN nor the no-data value; None if that is everywhere."""
     valid = _unlike(data, nodata) if nodata is not None and _can_hold(data.dtype, nodata) else None
@@ -86,17 +105,29 @@ def has_value(data: np.ndarray, nodata: float | None) -> np.ndarray | None:
     return valid
 
 
+def is_extreme(value: float) -> bool:
+    return abs(value) > EXTREME or 0 < abs(value) < 1 / EXTREME
+
+
 def _can_hold(dtype: np.dtype, value: float | None) -> bool:
     if value is None or not np.isfinite(value):
         return False
     if dtype.kind == "f":
-        return abs(value) <= float(np.finfo(dtype).max)
+        return True
     return dtype.kind != "b" and value == int(value) and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
 
 
 def _unlike(data: np.ndarray, nodata: float) -> np.ndarray | None:
     """0 or 255 in one band is just a pure colour, so all must hold it; -9999 in one band spoils the pixel."""
-    differs = data != data.dtype.type(nodata)
+    if data.dtype.kind == "f" and is_extreme(nodata):
+        # A type's limit is often printed short, as -3.40282e+38 or -3.4e38, which no pixel then equals.
+        largest = float(np.finfo(data.dtype).max)
+        value = min(max(nodata, -largest), largest)
+        low, high = np.clip(sorted((value * 0.999, value * 1.001)), -largest, largest).astype(data.dtype)
+        differs = (data < low) | (data > high)
+    else:
+        with np.errstate(over="ignore"):  # 16-bit floats
+            differs = data != data.dtype.type(nodata)
     if differs.all():
         return None
     join = np.logical_and if nodata < 0 or (data.dtype.kind == "f" and nodata != 0) else np.logical_or
@@ -106,7 +137,7 @@ def _unlike(data: np.ndarray, nodata: float) -> np.ndarray | None:
     return validity(valid)
 
 
-def _holds_a_mask(reader: Reader, band: int) -> bool:
+def holds_a_mask(reader: Reader, band: int) -> bool:
     """A mask is mostly one value wherever it is not zero; near-infrared is not."""
     level = len(reader.header.levels) - 1
     whole = Window.of(reader.header.levels[level].shape)

@@ -29,6 +29,16 @@ class Georeference:
     gcps: tuple[tuple[float, ...], ...] = ()  # (row, column, x, y, z) each, where there is no transform
 
 
+class Series(NamedTuple):
+    """One of several images in a file."""
+
+    name: str
+    shape: tuple[int, int]
+
+    def __str__(self) -> str:
+        return f"{self.name}{', ' if self.name else ''}{self.shape[1]:,} x {self.shape[0]:,}"
+
+
 @dataclass(frozen=True)
 class ImageInfo:
     format: str
@@ -41,6 +51,14 @@ class ImageInfo:
     origin: tuple[int, int] = (0, 0)  # row and column of QuPath's (0, 0): OpenSlide's bounds
     details: dict[str, str] = field(default_factory=dict)  # further lines for `gigactf info`
     striped: bool = False  # stored as full-width rows, so it is cheapest to read from top to bottom
+    band_names: tuple[str, ...] = ()  # of each data band, as the file states them; empty if it states none
+    chosen_bands: tuple[int, ...] | None = None  # the `bands` option
+    stored_bands: tuple[str, ...] = ()  # the role of each band that this option can choose
+    stored_names: tuple[str, ...] = ()  # and its stated name
+    series: tuple[Series, ...] = ()  # all images of the file, if it has several
+    chosen_series: int = 0
+    scanned: Window | None = None  # the part of a slide that was scanned, if the file says so; it starts at `origin`
+    notes: tuple[str, ...] = ()  # what was left out or assumed, each to be printed after the image's name
 
 
 class Source(ABC):
@@ -57,6 +75,10 @@ class Source(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """Text that changes whenever the pixels may have; it looks at the files anew on each call."""
+
+    def anew(self) -> Source:
+        """The same image for another run: where only a look at all its pixels could show a change, one is assumed."""
+        return self
 
     def recipe(self) -> dict[str, Any] | None:
         """The arguments of `open_image` that open it again, free of credentials; None for an array."""

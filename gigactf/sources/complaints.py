@@ -5,27 +5,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None)
+from tifffile import tifffile
 
 
-def _keep(record: logging.LogRecord) -> bool:
-    complaints = _complaints.get()
-    if complaints is not None:
-        complaints.append(record.getMessage())
-    return complaints is None
+class _Listener(logging.Logger):
+    """It hears everything, where a filter on tifffile's own logger goes deaf once a program disables logging."""
+
+    def __init__(self) -> None:
+        super().__init__("tifffile")
+        self.complaints: list[str] = []
+
+    def isEnabledFor(self, level: int) -> bool:
+        return True
+
+    def handle(self, record: logging.LogRecord) -> None:
+        self.complaints.append(record.getMessage())
 
 
-logging.getLogger("tifffile").addFilter(_keep)
+_listener: ContextVar[_Listener | None] = ContextVar("listener", default=None)
+_own_logger = tifffile.logger
+tifffile.logger = lambda: _listener.get() or _own_logger()  # outside `failing_on`, tifffile logs as ever
 
 
 @contextmanager
 def failing_on(signs: tuple[str, ...], cause: str) -> Iterator[None]:
     """Raise ValueError(cause) if this thread makes tifffile log one of `signs`. Nothing that it logs is shown."""
-    complaints: list[str] = []
-    token = _complaints.set(complaints)
+    listener = _Listener()
+    token = _listener.set(listener)
     try:
         yield
     finally:
-        _complaints.reset(token)
-        if any(sign in complaint for complaint in complaints for sign in signs):
+        _listener.reset(token)
+        if any(sign in complaint for complaint in listener.complaints for sign in signs):
             raise ValueError(cause) from None

@@ -7,10 +7,12 @@ from typing import Any
 from gigactf.sources.base import Source
 from gigactf.sources.units import format_length
 
+AREA = "{width:,} x {height:,} pixels, from x={x:,}, y={y:,}"
+
 
 def describe(source: Source) -> dict[str, Any]:
     """Plain JSON values. The pixel size is in metres."""
-    info, geo = source.info, source.info.geo
+    info, geo, area = source.info, source.info.geo, source.info.scanned
     crs = None
     if geo and geo.crs:
         from gigactf.sources.ground import crs_name
@@ -23,6 +25,7 @@ def describe(source: Source) -> dict[str, Any]:
         "height": source.shape[0],
         "dtype": info.dtype.name,
         "bands": list(info.bands),
+        "band_names": list(info.band_names),
         "levels": [
             {
                 "width": shape[1],
@@ -40,6 +43,10 @@ def describe(source: Source) -> dict[str, Any]:
         "nodata": info.nodata,
         "striped": info.striped,
         "details": dict(info.details),
+        "series": [{"name": name, "width": shape[1], "height": shape[0]} for name, shape in info.series],
+        "chosen_series": info.chosen_series,
+        "scanned_area": area and {"x": area.x0, "y": area.y0, "width": area.shape[1], "height": area.shape[0]},
+        "notes": list(info.notes),
     }
 
 
@@ -48,7 +55,9 @@ def describe_in_words(source: Source) -> str:
     rows = {
         "format": facts["format"] + (", in strips" if facts["striped"] else ""),
         "size": "{width:,} x {height:,} pixels".format(**facts),
+        **({"scanned area": AREA.format(**facts["scanned_area"])} if facts["scanned_area"] else {}),
         "bands": f"{len(facts['bands'])} of {facts['dtype']}: {', '.join(facts['bands'])}",
+        **({"band names": ", ".join(facts["band_names"])} if facts["band_names"] not in ([], facts["bands"]) else {}),
         "pixel size": format_length(facts["pixel_size"]) if facts["pixel_size"] else "unknown",
         "CRS": facts["crs"] or "none",
         **({"control points": facts["control_points"]} if facts["control_points"] else {}),
@@ -57,5 +66,7 @@ def describe_in_words(source: Source) -> str:
     }
     for number, level in enumerate(facts["levels"]):
         rows[f"level {number}"] = "{width:,} x {height:,}, {downsample:.5g}x".format(**level)
-    width = max(map(len, rows))
-    return "\n".join([source.name, *(f"  {label:{width}}  {value}" for label, value in rows.items())])
+    for number, series in enumerate(source.info.series):
+        rows[f"series {number}"] = f"{series} (read)" if number == facts["chosen_series"] else str(series)
+    width, lines = max(map(len, rows)), [*rows.items(), *(("note", note) for note in facts["notes"])]
+    return "\n".join([source.name, *(f"  {label:{width}}  {value}" for label, value in lines)])

@@ -11,9 +11,10 @@ from typing import Any
 from gigactf import storage
 from gigactf.errors import ImageError
 from gigactf.sources.formats import open_reader
-from gigactf.sources.paths import ZARR_FILES, is_group, sidecars, stem_of
+from gigactf.sources.options import Options
+from gigactf.sources.paths import ZARR_FILES, is_group, is_plain_folder, mosaic_files, sidecars, stem_of
 from gigactf.sources.reader import Reader, opening
-from gigactf.sources.stored import Options, StoredSource
+from gigactf.sources.stored import StoredSource
 
 Location = str | tuple[str, ...]  # a file or a folder, or the files of a mosaic or of a stack of bands
 
@@ -38,20 +39,23 @@ class FileSource(StoredSource):
     def recipe(self) -> dict[str, Any]:
         where = self._location
         image = storage.public(where) if isinstance(where, str) else [storage.public(path) for path in where]
-        return {"image": image, **self.options._asdict()}
+        return {"image": image, **self.options.stated()}
 
     def _fingerprint(self, reader: Reader) -> str:
-        digest = hashlib.sha256(repr(tuple(self.options)).encode())
+        digest = hashlib.sha256(repr((*self.options.token(), *sorted(reader.header.rules))).encode())
         own = [self._location] if isinstance(self._location, str) else self._location
         with opening(self.name):
-            paths = [path for path in own if not is_group(path)] + list(reader.other_files())
+            paths = [path for path in own if not is_group(path)]
+            if is_plain_folder(own[0]):
+                paths += mosaic_files(own[0])  # anew, to notice a file that was added
+            paths += reader.other_files()
         for file in dict.fromkeys(file for path in paths for file in (path, *sidecars(path))):
             with opening(file):
                 digest.update(_identity(file))
         return digest.hexdigest()[:32]
 
     def _open_reader(self) -> Reader:
-        reader = open_reader(self._location, self.options.mosaic)
+        reader = open_reader(self._location, self.options)
         found = self._fingerprint(reader)
         if self._opened_as not in (None, found):
             raise ImageError(f"{self.name}: it changed during the run, or differs between machines; run again")

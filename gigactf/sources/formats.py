@@ -4,8 +4,14 @@ from __future__ import annotations
 
 from gigactf import storage
 from gigactf.sources import paths
-from gigactf.sources.mosaic import combine
+from gigactf.sources.collar import without_collar
+from gigactf.sources.grouping import combine
+from gigactf.sources.masked import MissingTiles
+from gigactf.sources.options import Options
+from gigactf.sources.placed import some
 from gigactf.sources.reader import Reader, opening
+from gigactf.sources.series import record_series
+from gigactf.sources.settling import settle
 
 # Only these of GDAL's drivers are used: others would take a text file for a table of heights, or for a web service.
 GDAL_DRIVERS = {
@@ -16,63 +22,103 @@ GDAL_DRIVERS = {
     b"GIF8": "GIF",
     b"BM": "BMP",
 }
+NETCDF = (b"CDF\1", b"CDF\2", b"CDF\5", b"\x89HDF\r\n\x1a\n")
 
 
-def open_reader(location: str | tuple[str, ...], mosaic: bool = False) -> Reader:
+def open_reader(location: str | tuple[str, ...], options: Options) -> Reader:
+    collars = options.palette and options.nodata is None  # in a mask, 0 is a value like any other
     if not isinstance(location, str):
-        return combine({path: _open_file(path) for path in location}, mosaic)
+        return combine({path: _open_one(path, options) for path in location}, options.mosaic, collars)
     with opening(location):
-        if paths.is_zarr(location):
+        if not paths.is_plain_folder(location):
+            reader = _open_one(location, options)
+            return without_collar(reader) if collars else reader
+        reader = combine({path: _open_one(path, options) for path in paths.mosaic_files(location)}, True, collars)
+        if others := paths.left_out_of_mosaic(location):
+            reader.header.notes += (f"{some(others)}: VRTs and folders inside a mosaic's folder are not read",)
+        return reader
+
+
+def _open_one(path: str, options: Options) -> Reader:
+    with opening(path):
+        storage.forget_redirect(path)
+        if paths.is_zarr(path):
             from gigactf.sources.ome_zarr import ZarrReader
 
-            return ZarrReader(location)
-        if paths.is_dicom_folder(location):
-            slides = [path for path in paths.find_images(location) if path.lower().endswith(".dcm")]
+            return settle(ZarrReader(path, options.series), options)
+        if paths.is_dicom_folder(path):
+            slides = [file for file in paths.find_images(path) if file.lower().endswith(".dcm")]
             if len(slides) != 1:
                 raise ValueError(f"it holds {len(slides)} DICOM slides; name a file of the one to read")
-            return _open_slide(slides[0])
-        if storage.is_folder(location):
-            return combine({path: _open_file(path) for path in paths.mosaic_files(location)}, True, location)
-    return _open_file(location)
+            return settle(_open_slide(slides[0]), options)
+        return settle(_open_file(path, options), options)
 
 
-def _open_file(path: str) -> Reader:
-    with opening(path):
-        head = storage.read_range(path, 0, 1024)
-        kind = paths.kind_of(head)
-        if storage.name_of(path).lower().endswith(paths.SLIDE_SUFFIXES) or (not kind and head[128:132] == b"DICM"):
-            return _open_slide(path)
-        if kind == "TIFF":
-            return _open_tiff(path)
-        if kind:
-            return _open_picture(path, kind)
-        if b"<VRTDataset" in head:
-            from gigactf.sources.vrt import VrtReader
+def _open_file(path: str, options: Options) -> Reader:
+    head, name = storage.read_range(path, 0, 1024), storage.name_of(path).lower()
+    kind = paths.kind_of(head)
+    if name.endswith(paths.SLIDE_SUFFIXES) or (not kind and head[128:132] == b"DICM"):
+        return _open_slide(path)
+    if kind == "TIFF":
+        return _open_tiff(path, options)
+    if kind:
+        return _open_picture(path, kind)
+    if b"<VRTDataset" in head:
+        from gigactf.sources.vrt import VrtReader
 
-            return VrtReader(_local(path))
-        for signature, driver in GDAL_DRIVERS.items():
-            if head.startswith(signature):
-                return _open_with_gdal(path, driver)
-        raise ValueError("it is not an image in a format that gigactf reads" if head else "the file is empty")
+        return VrtReader(_local(path))
+    if head.startswith(NETCDF):
+        from gigactf.sources.netcdf import open_netcdf
+
+        return open_netcdf(_local(path), options)
+    if name.endswith(".hdr"):
+        return _open_file(paths.raw_samples(_local(path)), options)
+    # Bare samples may begin like a short signature by chance.
+    if not head.startswith(b"EHFA_HEADER_TAG") and (header := paths.raw_header(path)):
+        from gigactf.sources.raw import RawReader
+
+        return RawReader(path, header)
+    for signature, driver in GDAL_DRIVERS.items():
+        if head.startswith(signature):
+            return _open_with_gdal(path, driver)
+    raise ValueError("it is not an image in a format that gigactf reads" if head else "the file is empty")
 
 
-def _open_tiff(path: str) -> Reader:
-    from gigactf.sources.tiff import TiffReader, Unsuited
+def _open_tiff(path: str, options: Options) -> Reader:
+    from gigactf.sources.tiff import TiffReader
 
-    try:
-        reader = TiffReader(path)
-    except Unsuited as unsuited:
-        is_slide = unsuited.is_slide
-    else:
-        return _placed(reader, path, "GTiff", reader.has_map_tags)
-    return _open_slide(path) if is_slide else _open_with_gdal(path, "GTiff")
+    tiff = TiffReader(path, options.series)
+    reader: Reader = tiff
+    if tiff.library == "OpenSlide":
+        reader = _open_slide(path)
+    elif tiff.library == "GDAL":
+        from gigactf.sources.gdal import GdalReader
+
+        reader = GdalReader(_gdal_name(_local(path), tiff.page_number), "GTiff")
+        tiff.lend_header(reader.header)
+    elif tiff.has_map_tags or tiff.page_number == 0:
+        _placed(reader, _gdal_name(path, tiff.page_number), "GTiff", tiff.has_map_tags)
+    record_series(reader.header, tiff.series, tiff.chosen_series, options.series)
+    if tiff.present is None:
+        return reader
+    if not options.palette and reader.header.nodata is None:  # GDAL leaves out the tiles of a mask that are all 0
+        tiff.take_missing_tiles_for_zeros()
+        reader.header.rules |= {"missing tiles are 0"}
+        return reader
+    return MissingTiles(reader, *tiff.present)
+
+
+def _gdal_name(path: str, page: int) -> str:
+    return f"GTIFF_DIR:{page + 1}:{_local(path)}" if page else path
 
 
 def _open_picture(path: str, kind: str) -> Reader:
     from gigactf.sources.pictures import PictureReader
 
     reader = PictureReader(path, kind)
-    return _open_with_gdal(path, kind) if reader.is_deep_colour else _placed(reader, path, kind, False)
+    if not reader.is_deep_colour:
+        return _placed(reader, path, kind, False)
+    return _open_with_gdal(path, kind)
 
 
 def _placed(reader: Reader, path: str, driver: str, has_map_tags: bool) -> Reader:
@@ -92,7 +138,13 @@ def _open_slide(path: str) -> Reader:
 def _open_with_gdal(path: str, driver: str) -> Reader:
     from gigactf.sources.gdal import GdalReader
 
-    return GdalReader(_local(path), driver)
+    reader = GdalReader(_local(path), driver)
+    if driver in ("PNG", "WEBP", "GIF"):
+        from gigactf.sources.pictures import PARSERS, add_picture_metadata
+
+        with open(path, "rb") as file:
+            add_picture_metadata(reader.header, PARSERS[driver](file))
+    return reader
 
 
 def _local(path: str) -> str:

@@ -14,6 +14,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 
 from gigactf import storage
 from gigactf.grid import Window
+from gigactf.sources.bands import is_extreme
 from gigactf.sources.base import Pixels
 from gigactf.sources.ground import georeference, ground_pixel_size
 from gigactf.sources.handles import Handles
@@ -36,7 +37,7 @@ SETTINGS = {
     "VRT_SHARED_SOURCE": False,  # shared sources are not safe in threads
 }
 NAMED_ROLES = {role: role.name for role in (ColorInterp.red, ColorInterp.green, ColorInterp.blue, ColorInterp.alpha)}
-FORMATS = {"GTiff": "TIFF", "JP2OpenJPEG": "JPEG 2000", "HFA": "Erdas Imagine"}
+FORMATS = {"GTiff": "TIFF", "JP2OpenJPEG": "JPEG 2000", "HFA": "Erdas Imagine", "EHdr": "ESRI BIL"}
 
 _warnings_lock = threading.Lock()  # the filters are shared by all threads
 
@@ -66,8 +67,18 @@ def _describe(header: Header, dataset: Any) -> None:
     if header.geo:
         header.pixel_size = ground_pixel_size(header.geo, dataset.shape)
     header.nodata = dataset.nodata
+    if header.nodata is not None and _is_printed_short(header.nodata):
+        header.rules |= {"rounded no-data value"}
     if dataset.count != len(header.roles):  # bands in pages of their own, which GDAL does not see
         return
+    if len(colour := dataset.tags().get("NODATA_VALUES", "").split()) == dataset.count:
+        header.nodata_colour = tuple(map(float, colour))
+    elif len(set(map(str, dataset.nodatavals))) > 1:
+        header.band_nodata = dataset.nodatavals
+    if any(dataset.descriptions):
+        header.names = tuple(" ".join((name or "").split()) for name in dataset.descriptions)
+    if dataset.rpcs and header.geo is None:
+        header.notes += ("only RPCs place it on the map, and they are not used; orthorectify it, with gdalwarp -rpc",)
     header.roles = tuple(
         NAMED_ROLES.get(colour) or " ".join((name or role).split())
         for role, colour, name in zip(header.roles, dataset.colorinterp, dataset.descriptions, strict=True)
@@ -77,6 +88,11 @@ def _describe(header: Header, dataset: Any) -> None:
         header.details["scale and offset"] = ", ".join(
             dict.fromkeys(f"x {scale:g} {offset:+g}" for scale, offset in zip(*header.scaling, strict=True))
         )
+
+
+def _is_printed_short(value: float) -> bool:
+    """Such as -3.40282e+38. Pixels do hold the rounder -3.4e+38, and the exact limit."""
+    return is_extreme(value) and f"{value:.6g}" == f"{value:.7g}" != f"{value:.3g}"
 
 
 class GdalReader(Reader):
@@ -100,6 +116,7 @@ class GdalReader(Reader):
                 dtype,
                 ("palette index", *roles[1:]) if has_palette else roles,
                 masked="a mask" if self._has_mask else None,
+                has_mask=self._has_mask,
                 palette=np.array(list(dataset.colormap(1).values()), np.uint8) if has_palette else None,
                 doubt_alpha=driver not in ("PNG", "WEBP") and dataset.count > 2,
             )

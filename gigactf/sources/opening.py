@@ -12,9 +12,10 @@ from gigactf.errors import GigactfError, ImageError
 from gigactf.sources.arrays import ArraySource
 from gigactf.sources.base import Source
 from gigactf.sources.files import FileSource
+from gigactf.sources.options import Options, parse_nodata, parse_series
 from gigactf.sources.paths import is_plain_folder
 from gigactf.sources.reader import opening
-from gigactf.sources.stored import Options, StoredSource
+from gigactf.sources.stored import StoredSource
 
 
 def open_image(
@@ -24,17 +25,26 @@ def open_image(
     bands: Sequence[int] | None = None,
     pixel_size: float | None = None,
     palette: bool = True,
+    series: int | str | None = None,
+    nodata: float | str | None = None,
 ) -> Source:
     """Open an image, reading its header only.
 
     `image` is a path or URL, a NumPy or Dask array (rows x columns, bands last), a `Source`, or a list of files,
     one for each band. With `mosaic`, a folder of GeoTIFFs is one image. `bands` are the numbers, from 1, of the
     bands that are the data. `pixel_size` is in metres and overrides the file's. With `palette=False`, values come
-    as stored, as a mask needs them: no palette, scale or offset is applied.
+    as stored, as a mask needs them: no palette, scale or offset is applied. `series` is the number, from 0, or the
+    name of one of several images in a file. `nodata` overrides the file's no-data value, and is "none" for no value.
     """
     if pixel_size is not None and not 0 < pixel_size < math.inf:
         raise GigactfError(f"the pixel size must be a positive number of metres, not {pixel_size}")
-    options = Options(None if bands is None else tuple(map(int, bands)), pixel_size and float(pixel_size), palette)
+    options = Options(
+        None if bands is None else tuple(map(int, bands)),
+        pixel_size and float(pixel_size),
+        palette,
+        series=parse_series(series),
+        nodata=parse_nodata(nodata),
+    )
     source: StoredSource
     if isinstance(image, Source):
         if options == Options():
@@ -47,6 +57,8 @@ def open_image(
                 bands=options.bands or old.bands,
                 pixel_size=options.pixel_size or old.pixel_size,
                 palette=palette and old.palette,
+                series=old.series if series is None else options.series,
+                nodata=old.nodata if nodata is None else options.nodata,
             )
         )
     elif isinstance(image, str | os.PathLike):

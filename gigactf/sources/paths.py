@@ -8,7 +8,20 @@ from gigactf import storage
 SLIDE_SUFFIXES = (".ndpi", ".mrxs", ".dcm", ".vms", ".vmu", ".svslide", ".czi")  # for OpenSlide
 TIFF_SUFFIXES = (".tif", ".tiff", ".gtif", ".gtiff", ".geotiff", ".cog", ".btf", ".tf2", ".tf8", ".qptiff")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jp2", ".bmp", ".webp", ".gif")
-IMAGE_SUFFIXES = (*SLIDE_SUFFIXES, *TIFF_SUFFIXES, *PICTURE_SUFFIXES, ".svs", ".scn", ".bif", ".vrt", ".img", ".zarr")
+IMAGE_SUFFIXES = (
+    *SLIDE_SUFFIXES,
+    *TIFF_SUFFIXES,
+    *PICTURE_SUFFIXES,
+    ".svs",
+    ".scn",
+    ".bif",
+    ".vrt",
+    ".img",
+    ".zarr",
+    ".nc",
+    ".nc4",
+)
+RAW_SUFFIXES = ("", ".bsq", ".bil", ".bip", ".dat", ".img", ".raw", ".bin", ".envi", ".flt")  # with a .hdr beside
 # Enough to tell an image whose name does not say so.
 SIGNATURES = {
     "TIFF": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
@@ -74,7 +87,7 @@ def _is_image(path: str) -> bool:
     name = path.lower()
     if os.path.isdir(path):
         return name.endswith(".zarr") or is_dicom_folder(path)
-    if name.endswith(IMAGE_SUFFIXES):
+    if name.endswith(IMAGE_SUFFIXES) or raw_header(path):
         return True
     if name.endswith(NOT_IMAGES) or not os.path.isfile(path):
         return False
@@ -87,6 +100,20 @@ def _is_image(path: str) -> bool:
 def beside(path: str, suffix: str) -> str | None:
     """The local file whose name is this one's plus a suffix, if there is one."""
     return next((name for name in (path + suffix, path + suffix.upper()) if os.path.isfile(name)), None)
+
+
+def raw_header(path: str) -> str | None:
+    """The .hdr file that describes a file of bare samples."""
+    root, suffix = os.path.splitext(path)
+    return beside(path, ".hdr") or (beside(root, ".hdr") if suffix.lower() in RAW_SUFFIXES else None)
+
+
+def raw_samples(header: str) -> str:
+    """The file that a .hdr file describes."""
+    found = [name for suffix in RAW_SUFFIXES if (name := beside(os.path.splitext(header)[0], suffix))]
+    if len(found) != 1:
+        raise ValueError(f"it is a header, with {len(found)} files of samples beside it; name the one to read")
+    return found[0]
 
 
 def map_sidecars(path: str) -> list[str]:
@@ -102,6 +129,17 @@ def sidecars(path: str) -> list[str]:
 
 
 def mosaic_files(folder: str) -> list[str]:
-    """With numbers in order, so that band 10 follows band 9. A VRT among them would only repeat the others."""
-    files = [path for path in find_images(folder) if not path.lower().endswith(".vrt")]
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(20), path))
+    """A VRT among them would only repeat the others."""
+    return sorted((path for path in find_images(folder) if not path.lower().endswith(".vrt")), key=natural_order)
+
+
+def left_out_of_mosaic(folder: str) -> list[str]:
+    """The names of the VRTs in a folder, and of its local folders that hold images."""
+    paths = [storage.join(folder, name) for name in storage.list_folder(folder) if not name.startswith(".")]
+    others = [path for path in paths if os.path.isdir(path) and is_plain_folder(path) and find_images(path)]
+    return [storage.name_of(path) for path in paths if path in others or path.lower().endswith(".vrt")]
+
+
+def natural_order(name: str) -> str:
+    """A key by which band 10 follows band 9."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)

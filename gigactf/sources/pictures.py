@@ -3,21 +3,38 @@
 from __future__ import annotations
 
 import io
+import struct
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from PIL import Image, JpegImagePlugin, PngImagePlugin
+from PIL import ExifTags, GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from gigactf import storage
 from gigactf.grid import Window
 from gigactf.sources.base import Pixels
 from gigactf.sources.jpeg import decode_jpeg
-from gigactf.sources.reader import ICC_DETAIL, PIECE_BYTES, RGB, Header, Reader, check_block, pyramid, validity
+from gigactf.sources.reader import (
+    ICC_DETAIL,
+    PIECE_BYTES,
+    RGB,
+    Header,
+    Reader,
+    check_block,
+    first_plane_notes,
+    pyramid,
+    validity,
+)
 
 MAX_BYTES = 1 << 31
 MAX_RATIO = 8300  # pixels per byte of file: Deflate's best, on one bit a pixel
 # Unlike `Image.open`, these do not apply Pillow's process-wide limit on pixels.
-PARSERS = {"PNG": PngImagePlugin.PngImageFile, "JPEG": JpegImagePlugin.JpegImageFile}
+PARSERS: dict[str, Any] = {
+    "PNG": PngImagePlugin.PngImageFile,
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "GIF": GifImagePlugin.GifImageFile,
+    "WEBP": WebPImagePlugin.WebPImageFile,
+}
 ROLES = {"LA": ("grey", "alpha"), "RGB": RGB, "CMYK": RGB, "RGBA": (*RGB, "alpha"), "P": ("palette index",)}
 
 
@@ -44,6 +61,8 @@ class PictureReader(Reader):
             palette=_palette(picture) if mode == "P" else None,
             details=dict(ICC_DETAIL) if picture.info.get("icc_profile") else {},
         )
+        self.header.has_mask = self._clear is not None
+        add_picture_metadata(self.header, picture)
 
     def read(self, level: int, window: Window) -> Pixels:
         return self._cut(self._decode(), window)
@@ -72,6 +91,16 @@ class PictureReader(Reader):
             picture = picture.crop((window.x0, window.y0, window.x1, window.y1))
         data = np.asarray(picture).astype(self.header.dtype, copy=False).reshape(*window.shape, -1)
         return Pixels(data, None if self._clear is None else validity((data != np.array(self._clear)).any(axis=2)))
+
+
+def add_picture_metadata(header: Header, picture: Image.Image) -> None:
+    header.is_photograph = True
+    header.notes += first_plane_notes(getattr(picture, "n_frames", 1), "frames")
+    try:
+        # A PNG's own method would decode the pixels, to look for EXIF behind them.
+        header.orientation = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, OSError, struct.error):
+        header.notes += ("its EXIF data is unreadable, so it is not turned",)
 
 
 def _palette(picture: Image.Image) -> np.ndarray:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
@@ -13,7 +14,8 @@ import numpy as np
 from gigactf import storage
 from gigactf.errors import GigactfError, ImageError
 from gigactf.grid import Level, Window
-from gigactf.sources.base import Georeference, Pixels
+from gigactf.sources.base import Georeference, Pixels, Series
+from gigactf.sources.units import format_length
 
 TILE = 512  # the side of the tiles that we choose ourselves
 MAX_TILE = 1024
@@ -41,6 +43,24 @@ class Header:
     origin: tuple[int, int] = (0, 0)
     details: dict[str, str] = field(default_factory=dict)
     striped: bool = False
+    names: tuple[str, ...] = ()  # of every stored band, as the file states them
+    band_nodata: tuple[float | None, ...] = ()  # a value for each band, where they differ
+    nodata_colour: tuple[float, ...] = ()  # GDAL's NODATA_VALUES, which all bands must hold at once
+    has_mask: bool = False  # the file says of each pixel whether it is valid
+    orientation: int = 1  # EXIF's and TIFF's tag
+    is_photograph: bool = False  # picture viewers, which heed that tag, are what its users look at it with
+    scanned: Window | None = None
+    series: tuple[Series, ...] = ()
+    chosen_series: int = 0
+    notes: tuple[str, ...] = ()
+    # Keywords for what shaped the image beyond plain decoding. They enter the fingerprint, so that work on the same
+    # file read without them is not reused, while work on all other files is.
+    rules: frozenset[str] = frozenset()
+
+    def marking(self, words: str) -> Header:
+        """A copy that names one more mark of invalid pixels."""
+        is_new = self.masked is not None and words not in self.masked
+        return replace(self, masked=f"{self.masked}, {words}" if is_new else self.masked or words)
 
 
 class Reader(ABC):
@@ -56,6 +76,10 @@ class Reader(ABC):
         """The files that hold its pixels, apart from the one that was opened."""
         return ()
 
+    def scene(self) -> tuple[list[Reader], list[int]]:
+        """The files and the bands that one sensor filled, as against a DEM that was laid beside them."""
+        return [self], list(range(len(self.header.roles)))
+
     def read_rows(self, level: int, top: int, bottom: int) -> Iterator[Pixels]:
         """Full-width rows, in pieces of bounded size."""
         (_, width), _, (rows, _) = self.header.levels[level]
@@ -67,6 +91,21 @@ class Reader(ABC):
 def default_roles(count: int, colour: bool = False) -> tuple[str, ...]:
     named = RGB if colour else ("grey",) if count == 1 else ()
     return (*named, *(f"band {number}" for number in range(len(named) + 1, count + 1)))
+
+
+def first_plane_notes(planes: int, kind: str = "planes in depth or time") -> tuple[str, ...]:
+    return (f"it has {planes:,} {kind}, of which only the first is read",) if planes > 1 else ()
+
+
+def set_pixel_size(header: Header, across: float | None, down: float | None) -> None:
+    """Oblong pixels count as squares of their area."""
+    header.pixel_size = across
+    if across and down and abs(across / down - 1) > 0.01:
+        header.pixel_size = math.sqrt(across * down)
+        header.notes += (
+            f"its pixels of {format_length(across)} x {format_length(down)} count as squares of that area",
+        )
+        header.rules |= {"oblong pixels"}
 
 
 def pyramid(shapes: Sequence[tuple[int, int]], tiles: Sequence[tuple[int, int]]) -> tuple[Level, ...]:

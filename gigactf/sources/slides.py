@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import openslide
@@ -47,6 +47,7 @@ class SlideReader(Reader):
             pixel_size=math.sqrt(across * down) if across and down and across != down else across,
             masked="unscanned areas",
             origin=(int(properties.get("openslide.bounds-y", 0)), int(properties.get("openslide.bounds-x", 0))),
+            scanned=_scanned(properties, shapes[0]),
             details={"read by": "OpenSlide"} | (ICC_DETAIL if "openslide.icc-size" in properties else {}),
         )
 
@@ -76,6 +77,14 @@ class SlideReader(Reader):
         alpha = np.asarray(region.getchannel("A"))
         data = np.frombuffer(region.tobytes("raw", "RGB"), np.uint8).reshape(*window.shape, 3)
         return Pixels(data, None if alpha.all() else alpha > 0)
+
+
+def _scanned(properties: Mapping[str, str], shape: tuple[int, int]) -> Window | None:
+    if "openslide.bounds-x" not in properties:
+        return None
+    top, left = (int(properties.get(f"openslide.bounds-{axis}", 0)) for axis in "yx")
+    height = int(properties.get("openslide.bounds-height", shape[0] - top))
+    return Window(top, left, top + height, left + int(properties.get("openslide.bounds-width", shape[1] - left)))
 
 
 def repeats_of_a_slide(paths: Sequence[str]) -> set[str]:

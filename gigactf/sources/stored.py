@@ -9,15 +9,9 @@ from typing import NamedTuple
 from gigactf.grid import Window
 from gigactf.sources.bands import Bands
 from gigactf.sources.base import ImageInfo, Pixels, Source
+from gigactf.sources.options import Options
 from gigactf.sources.reader import Reader, failure, opening
 from gigactf.sources.retiled import Retiled
-
-
-class Options(NamedTuple):
-    bands: tuple[int, ...] | None = None
-    pixel_size: float | None = None
-    palette: bool = True
-    mosaic: bool = False  # a list of files may lie side by side
 
 
 class _Opened(NamedTuple):
@@ -82,5 +76,13 @@ class StoredSource(Source):
             origin=header.origin,
             details=header.details,
             striped=header.striped,
+            band_names=bands.names,
+            chosen_bands=self.options.bands,
+            stored_bands=bands.stored_roles,
+            stored_names=bands.stored_names,
+            series=header.series,
+            chosen_series=header.chosen_series,
+            scanned=header.scanned,
+            notes=header.notes,
         )
         return _Opened(reader, bands, info)

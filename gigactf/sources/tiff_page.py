@@ -13,7 +13,8 @@ from gigactf.sources.base import Pixels, assemble
 from gigactf.sources.complaints import failing_on
 from gigactf.sources.handles import Handles
 from gigactf.sources.jpeg import END, START, decode_jpeg, preamble
-from gigactf.sources.reader import MAX_BLOCK_BYTES, TILE, check_block, check_size, validity
+from gigactf.sources.lerc import decode_lerc
+from gigactf.sources.reader import MAX_BLOCK_BYTES, TILE, check_block, check_size
 
 LARGE_BLOCK = 1 << 26
 MAX_RATIO = 1 << 16  # beyond what zstd makes of a blank image
@@ -63,11 +64,12 @@ class Page:
         self._planes = self.bands if page.planarconfig == 2 else 1
         self._samples = self.bands // self._planes
         self._stored_dtype = self.dtype.newbyteorder(page.parent.byteorder)
-        self.is_tiled = page.is_tiled
-        self._segment = (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, page.imagewidth)
-        self._across = ceil_div(self.shape[1], self._segment[1])
-        self._per_plane = ceil_div(self.shape[0], self._segment[0]) * self._across
+        self.is_tiled, self._fill = page.is_tiled, page.nodata
+        self.segment = (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, page.imagewidth)
+        self._across = ceil_div(self.shape[1], self.segment[1])
+        self._per_plane = ceil_div(self.shape[0], self.segment[0]) * self._across
         self._read_spans(frame)
+        self.missing_is_zero = False  # and not no-data
 
         # Uncompressed strips are addressed by row. Over a network that would be a request for each.
         self._by_row = (
@@ -76,14 +78,15 @@ class Page:
             and page.bitspersample == 8 * self.dtype.itemsize
             and not self.is_sparse
         )
-        self.block = self._segment
+        self.block = self.segment
         if self._by_row:
             self.block = (min(TILE, self.shape[0]), self.shape[1]) if file.is_remote else (TILE, 2 * TILE)
         self.block_bytes = self.block[0] * self.block[1] * self.bands * self.dtype.itemsize
         self._check_plausible()
         self._is_jpeg = page.compression == COMPRESSION.JPEG
+        self._is_lerc = page.compression == COMPRESSION.LERC
         self._preamble = None
-        self._largest = (self._segment[0] + 15, self._segment[1] + 15, self._samples)  # some pad to whole JPEG blocks
+        self._largest = (self.segment[0] + 15, self.segment[1] + 15, self._samples)  # some pad to whole JPEG blocks
         if self._is_jpeg and page.bitspersample == 8 and self._samples in (1, 3):
             self._preamble = preamble(self._tables, self._samples == 3 and page.photometric != PHOTOMETRIC.YCBCR)
 
@@ -98,11 +101,15 @@ class Page:
         self._offsets, self._sizes = offsets[:needed], sizes[:needed]
         self.is_sparse = not self._sizes.all()
 
+    def present(self) -> np.ndarray:
+        """Whether each tile or strip is in the file, in their grid."""
+        return self._sizes.reshape(self._planes, -1, self._across).max(axis=0) > 0
+
     def _check_plausible(self) -> None:
         """A few bytes must not make us allocate or unpack gigabytes."""
         if self._by_row:
-            tops = np.arange(0, self.shape[0], self._segment[0])
-            rows = np.tile(np.minimum(self._segment[0], self.shape[0] - tops), self._planes)
+            tops = np.arange(0, self.shape[0], self.segment[0])
+            rows = np.tile(np.minimum(self.segment[0], self.shape[0] - tops), self._planes)
             too_short = (self._sizes < rows * self.shape[1] * self._samples * self.dtype.itemsize).any()
         else:
             too_short = self.block_bytes > LARGE_BLOCK and self.block_bytes > MAX_RATIO * self._file.size
@@ -132,11 +139,11 @@ class Page:
         first = row * self._across + column
         if self._planes == 1 and self._sizes[first]:
             return Pixels(self._read_segment(first, height, width))
-        data = np.zeros((height, width, self.bands), self.dtype)
+        data = np.full((height, width, self.bands), self._fill, self.dtype)
         present = [plane for plane in range(self._planes) if self._sizes[first + plane * self._per_plane]]
         for plane in present:
             data[..., plane] = self._read_segment(first + plane * self._per_plane, height, width)[..., 0]
-        return Pixels(data, validity(np.full((height, width), bool(present))))
+        return Pixels(data, None if present or self.missing_is_zero else np.zeros((height, width), bool))
 
     def _read_segment(self, index: int, height: int, width: int) -> np.ndarray:
         stream = self._file.read(self._offsets.item(index), self._sizes.item(index))
@@ -145,6 +152,8 @@ class Page:
             raise ValueError("its JPEG data is damaged")
         if self._preamble is not None:
             data = decode_jpeg(self._preamble + stream[2:], self._largest)
+        elif self._is_lerc:
+            data = decode_lerc(stream, self.segment, self._samples, self.dtype)
         if data is None:
             if self._is_jpeg and END not in stream:
                 raise ValueError("its JPEG data is cut short")
@@ -157,7 +166,7 @@ class Page:
     def _read_rows(self, window: Window, plane: int) -> np.ndarray:
         height, width = window.shape
         pixel = self._samples * self.dtype.itemsize
-        strip, row = np.divmod(np.arange(window.y0, window.y1), self._segment[0])
+        strip, row = np.divmod(np.arange(window.y0, window.y1), self.segment[0])
         strip += plane * self._per_plane
         starts = self._offsets[strip].astype(np.int64) + (row * self.shape[1] + window.x0) * pixel
         # Full-width rows mostly follow one another, and are then one read.

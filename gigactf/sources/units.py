@@ -1,19 +1,31 @@
 """Lengths and band lists as people write them."""
 
 import re
+import unicodedata
 
 from gigactf.errors import GigactfError
 
-METRES = {"nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3, "ft": 0.3048}
-ALIASES = {"\N{MICRO SIGN}m": "um", "\N{GREEK SMALL LETTER MU}m": "um", "micron": "um", "microns": "um"}
+METRES = {
+    "pm": 1e-12,
+    "angstrom": 1e-10,
+    "nm": 1e-9,
+    "um": 1e-6,
+    "mm": 1e-3,
+    "cm": 1e-2,
+    "m": 1.0,
+    "km": 1e3,
+    "ft": 0.3048,
+}
+ALIASES = {"\N{GREEK SMALL LETTER MU}m": "um", "micron": "um", "microns": "um", "\xe5": "angstrom"}
 PREFIXES = {"nano": "nm", "micro": "um", "milli": "mm", "centi": "cm", "kilo": "km", "": "m"}
-ALIASES |= {prefix + "meter": unit for prefix, unit in PREFIXES.items()}
+ALIASES |= {prefix + end: unit for prefix, unit in PREFIXES.items() for end in ("meter", "meters", "metre", "metres")}
 
 
 def to_metres(value: object, unit: str) -> float | None:
     """None unless the value is a positive number and the unit is known."""
+    unit = unicodedata.normalize("NFKC", unit).strip().lower()  # the micro sign becomes a mu
     try:
-        metres = float(str(value)) * METRES[ALIASES.get(unit.lower(), unit.lower())]
+        metres = float(str(value)) * METRES[ALIASES.get(unit, unit)]
     except (KeyError, ValueError):
         return None
     return float(f"{metres:.12g}") if 0 < metres < float("inf") else None
