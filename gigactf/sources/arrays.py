@@ -3,51 +3,62 @@
 from __future__ import annotations
 
 import hashlib
+import uuid
 from typing import Any
 
 import numpy as np
 
 from gigactf.errors import ImageError
 from gigactf.grid import Window
+from gigactf.sources.array_evidence import evidence, is_dask, is_in_memory
 from gigactf.sources.base import Pixels
-from gigactf.sources.reader import TILE, Header, Reader, check_size, default_roles, pyramid, validity
-from gigactf.sources.stored import Options, StoredSource
+from gigactf.sources.options import Options
+from gigactf.sources.reader import TILE, Header, Reader, check_size, default_roles, opening, pyramid, validity
+from gigactf.sources.settling import settle
+from gigactf.sources.stored import StoredSource
 
 MAX_CHUNK = 2048
-
-
-def is_dask(array: Any) -> bool:
-    return hasattr(array, "__dask_graph__")
 
 
 class ArraySource(StoredSource):
     """Rows x columns, or rows x columns x bands. The masked values of a masked array are no-data."""
 
-    def __init__(self, array: Any, options: Options) -> None:
+    def __init__(self, array: Any, options: Options, sent_as: str | None = None) -> None:
         super().__init__("array", "array", options)
         if array.ndim not in (2, 3) or (array.ndim == 3 and array.shape[0] <= 16 and min(array.shape[1:]) > 64):
             raise ImageError(f"array: its shape is {array.shape}; give rows x columns, or rows x columns x bands")
         self._array = array
+        self._sent_as = sent_as  # the identity that the process which pickled it found
+        self._unproven = uuid.uuid4().hex  # the identity of pixels that nothing vouches for: work on them is not reused
 
     def with_options(self, options: Options) -> ArraySource:
-        return ArraySource(self._array, options)
+        return ArraySource(self._array, options, self._sent_as)
+
+    def anew(self) -> ArraySource:
+        return ArraySource(self._array, self.options)
 
     def fingerprint(self) -> str:
         array = self._array
-        digest = hashlib.sha256(repr((array.shape, array.dtype.name, tuple(self.options))).encode())
-        if is_dask(array):
-            digest.update(array.name.encode())  # Dask's own token of the graph
+        digest = hashlib.sha256(repr((array.shape, array.dtype.name, self.options.token())).encode())
+        if self._sent_as is not None or not is_in_memory(array):
+            digest.update(self._identity().encode())
         else:
             for data, valid in self.open().reader.read_rows(0, 0, array.shape[0]):
                 digest.update(np.ascontiguousarray(data).view(np.uint8).data)
                 digest.update(b"" if valid is None else valid.tobytes())
         return digest.hexdigest()[:32]
 
+    def _identity(self) -> str:
+        with opening(self.name):
+            return self._sent_as or evidence(self._array) or self._unproven
+
     def _open_reader(self) -> Reader:
-        return ArrayReader(self._array)
+        return settle(ArrayReader(self._array), self.options)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ArraySource, (self._array, self.options)
+        # A copy would find another identity: a memory map arrives as plain memory, and a graph is laid out anew.
+        is_plain = self._sent_as is None and is_in_memory(self._array)
+        return ArraySource, (self._array, self.options, None if is_plain else self._identity())
 
 
 class ArrayReader(Reader):
