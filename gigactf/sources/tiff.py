@@ -35,7 +35,13 @@ MAX_STACK = 64  # of unnamed planes that are taken as bands
 ORIENTATION = 274
 MAP_TAGS = (33550, 33922, 34264, 34735, 42112, 42113)
 # tifffile logs these and carries on with the pages that it has found.
-SIGNS_OF_A_CUT = ("invalid page offset", "invalid value offset", "invalid offset to first page", "corrupted tag list")
+SIGNS_OF_A_CUT = (
+    "invalid page offset",
+    "invalid value offset",
+    "invalid valueoffset",
+    "invalid offset to first page",
+    "corrupted tag list",
+)
 CUT = "it is cut short or damaged: its header points past the end of the file"
 
 

@@ -179,7 +179,8 @@ def write_ome_zarr(path, data, zarr_format=3, **layout):
     datasets = []
     for number, step in enumerate((1, 2)):
         level = data[::step, ::step].transpose(2, 0, 1)[None]
-        group.create_array(str(number), data=level, chunks=(1, 1, 256, 256), **layout)
+        array = group.create_array(str(number), shape=level.shape, dtype=level.dtype, chunks=(1, 1, 256, 256), **layout)
+        array[:] = level  # in one go: writers that share a shard lose chunks
         scale = {"type": "scale", "scale": [1, 1, 0.5 * step, 0.5 * step]}
         datasets.append({"path": str(number), "coordinateTransformations": [scale]})
     axes = [{"name": "t"}, {"name": "c"}, *({"name": name, "unit": "micrometer"} for name in "yx")]

@@ -136,9 +136,12 @@ def test_lerc_bands_with_gaps_of_their_own(tmp_path, layout, dtype):
     data = noise(dtype=dtype)
     if dtype == "float32":
         data[:20, :, 0] = data[280:, :, 2] = np.nan
-    found, valid = read_all(open_image(write_raster(tmp_path / "a.tif", data, compress="lerc_deflate", **layout)))
-    np.testing.assert_array_equal(found, data)
-    np.testing.assert_array_equal(valid, np.isfinite(data).all(axis=2))
+    path = write_raster(tmp_path / "a.tif", data, compress="lerc_deflate", **layout)
+    with rasterio.open(path) as dataset:
+        expected = dataset.read().transpose(1, 2, 0)  # an older GDAL writes no such gaps
+    found, valid = read_all(open_image(path))
+    np.testing.assert_array_equal(found, expected)
+    np.testing.assert_array_equal(valid, np.isfinite(expected).all(axis=2))
 
 
 @pytest.mark.parametrize(
