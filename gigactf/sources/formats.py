@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from gigactf import storage
 from gigactf.sources import paths
 from gigactf.sources.collar import without_collar
-from gigactf.sources.grouping import combine
 from gigactf.sources.masked import MissingTiles
 from gigactf.sources.options import Options
-from gigactf.sources.placed import some
-from gigactf.sources.reader import Reader, opening
+from gigactf.sources.reader import Reader, opening, some
 from gigactf.sources.series import record_series
 from gigactf.sources.settling import settle
 
@@ -28,15 +28,21 @@ NETCDF = (b"CDF\1", b"CDF\2", b"CDF\5", b"\x89HDF\r\n\x1a\n")
 def open_reader(location: str | tuple[str, ...], options: Options) -> Reader:
     collars = options.palette and options.nodata is None  # in a mask, 0 is a value like any other
     if not isinstance(location, str):
-        return combine({path: _open_one(path, options) for path in location}, options.mosaic, collars)
+        return _open_several(location, options, options.mosaic, collars)
     with opening(location):
         if not paths.is_plain_folder(location):
             reader = _open_one(location, options)
             return without_collar(reader) if collars else reader
-        reader = combine({path: _open_one(path, options) for path in paths.mosaic_files(location)}, True, collars)
+        reader = _open_several(paths.mosaic_files(location), options, True, collars)
         if others := paths.left_out_of_mosaic(location):
             reader.header.notes += (f"{some(others)}: VRTs and folders inside a mosaic's folder are not read",)
         return reader
+
+
+def _open_several(files: Sequence[str], options: Options, mosaic: bool, collars: bool) -> Reader:
+    from gigactf.sources.grouping import combine
+
+    return combine({path: _open_one(path, options) for path in files}, mosaic, collars)
 
 
 def _open_one(path: str, options: Options) -> Reader:

@@ -12,8 +12,8 @@ from gigactf.grid import Window, ceil_div
 from gigactf.sources.bands import has_value, name_key, telling_names
 from gigactf.sources.base import Pixels
 from gigactf.sources.collar import NOTE
-from gigactf.sources.placed import Combined, Part, areas, misfit, place, shared_areas, some, whole_header
-from gigactf.sources.reader import MAX_TILE, Header, Reader, both_valid, validity
+from gigactf.sources.placed import Combined, Part, areas, misfit, place, shared_areas, whole_header
+from gigactf.sources.reader import MAX_TILE, Header, Reader, both_valid, some, validity
 
 PROBED_FILES = 16  # for a collar on opening; the others are looked at when they are first read
 

@@ -14,7 +14,7 @@ from gigactf.errors import ImageError
 from gigactf.grid import Window, ceil_div
 from gigactf.sources.base import Georeference, Pixels
 from gigactf.sources.collar import without_collar
-from gigactf.sources.reader import MAX_TILE, Header, Reader, check_size, pyramid
+from gigactf.sources.reader import MAX_TILE, Header, Reader, check_size, pyramid, some
 from gigactf.sources.retiled import Retiled
 
 
@@ -96,10 +96,6 @@ def whole_header(parts: list[Part], finest: Header, geo: Georeference | None, sh
 
         header.pixel_size = ground_pixel_size(geo, shape)
     return header
-
-
-def some(names: Sequence[str]) -> str:
-    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
 
 
 def _reductions(parts: list[Part]) -> list[int]:

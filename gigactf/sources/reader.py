@@ -93,6 +93,10 @@ def default_roles(count: int, colour: bool = False) -> tuple[str, ...]:
     return (*named, *(f"band {number}" for number in range(len(named) + 1, count + 1)))
 
 
+def some(names: Sequence[str]) -> str:
+    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+
+
 def first_plane_notes(planes: int, kind: str = "planes in depth or time") -> tuple[str, ...]:
     return (f"it has {planes:,} {kind}, of which only the first is read",) if planes > 1 else ()
 

@@ -12,8 +12,8 @@ from gigactf.grid import Window
 from gigactf.sources.bands import has_value
 from gigactf.sources.base import Pixels
 from gigactf.sources.paths import stem_of
-from gigactf.sources.placed import Combined, Part, place, some, whole_header
-from gigactf.sources.reader import Header, Reader, both_valid, check_size, stack_bands
+from gigactf.sources.placed import Combined, Part, place, whole_header
+from gigactf.sources.reader import Header, Reader, both_valid, check_size, some, stack_bands
 
 
 class Stack(Combined):
