@@ -16,6 +16,7 @@ class Annotation(ABC):
     """The labels of one image. Safe to read from many threads; pickles without open files."""
 
     name: str
+    drawn = False  # whether they are shapes, and not a mask
 
     @abstractmethod
     def raster(self, window: Window, scale: float = 1.0, brush: float = 1.0) -> np.ndarray:

@@ -80,6 +80,8 @@ class Canvas:
 
 
 class ShapeLabels(Annotation):
+    drawn = True
+
     def __init__(
         self, name: str, canvas: Canvas, counts: np.ndarray, keys: Sequence[Key], positions: Mapping[Key, int]
     ) -> None:

@@ -163,7 +163,7 @@ class Survey:
         enough = len(self.sites) >= self.folds
         if enough and np.unique(pairs[:, 0], return_counts=True)[1].min() > 1:
             return "images"
-        if self.sparse or any(getattr(site.example.labels, "drawn", False) for site in self.sites):
+        if self.sparse or any(site.example.labels.drawn for site in self.sites):
             return "shapes"
         return "images" if enough else "blocks"
 
