@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from gigactf.compiled import kernel
+from gigactf.compiled import brief_kernel, kernel
 from gigactf.features import Codebook, Raster
 from gigactf.features.raster import EMPTY, PART, WHOLE
 from gigactf.grid import Window
@@ -42,7 +42,7 @@ class Cells:
 
     def __init__(self, tree: ContextTree, layout: Layout, shape: tuple[int, int]) -> None:
         self.tree, self.layout, self.shape = tree, layout, shape
-        self.observed: Counter[int] = Counter()  # how many histograms were asked for, by height
+        self.observed: Counter[int] = Counter()  # how many nodes were last asked for, by height
         self._grids: dict[int, Grids] = {}
         self.filled = 0, 0  # the rows and columns of `image` up to the far edge of what was put there
         self.image_cover: np.ndarray | None = None  # EMPTY, PART or WHOLE for `image`, once any is not WHOLE
@@ -73,40 +73,40 @@ class Cells:
             self.image_cover[window.slices] = raster.cover
 
     def load(self, height: int, nodes: np.ndarray) -> None:
-        """Make sure that these nodes of an observed height are filled."""
+        """Make sure that these nodes are filled, with their pixels too at height 1."""
+        self.observed[height] = len(nodes)
 
     def histograms(self, height: int, nodes: np.ndarray) -> np.ndarray:
         self.load(height, nodes)
-        self.observed[height] += len(nodes)
         return squares(self.grids(height).histograms, nodes, 1)
 
     def pixels(self, height: int, nodes: np.ndarray) -> np.ndarray:
-        """Of nodes whose height 1 has been observed."""
+        """Of nodes of height 1, and then of leaves below them."""
+        if height == OVERVIEW:
+            self.load(height, nodes)
         return squares(self.image, nodes, self.tree.labels_per_leaf << height)
 
     def mean_values(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean of each band over these leaves, and which of them have data throughout."""
-        side, (rows, columns) = self.tree.labels_per_leaf, self.filled
-        whole = (leaves[:, 0] < rows // side) & (leaves[:, 1] < columns // side)
-        if self.image_cover is not None:
-            whole &= self.coverage(0, leaves)[:, 1] == 0
-        return _mean_values(self.image, leaves, side), whole
+        side, amounts = self.tree.labels_per_leaf, self.coverage(0, leaves)
+        return _mean_values(self.image, leaves, side), amounts[:, 0] - amounts[:, 1] == side * side
 
     def coverage(self, height: int, nodes: np.ndarray) -> np.ndarray:
-        """Of nodes that have been scored."""
-        if height:
-            observed = COARSE if height >= COARSE else OVERVIEW
-            return _sum_squares(self.grids(observed).amounts, nodes, 1 << height - observed)
-        amounts = np.zeros((len(nodes), 2), np.int64)
-        amounts[:, 0] = self.tree.labels_per_leaf**2
+        """Of nodes that have been scored. Below height 3 it counts labels."""
+        if height >= COARSE:
+            return _sum_squares(self.grids(COARSE).amounts, nodes, 1 << height - COARSE)
+        side = self.tree.labels_per_leaf << height
+        amounts = _areas_within(nodes, side, *self.filled)
         if self.image_cover is not None:
-            cover = self._covers(nodes)
-            amounts[:, 0], amounts[:, 1] = (cover != EMPTY).sum(1), (cover != WHOLE).sum(1)
+            cover = squares(self.image_cover[..., None], nodes, side)
+            amounts[:, 0] -= np.count_nonzero(cover == EMPTY, 1)
+            amounts[:, 1] = np.count_nonzero(cover != WHOLE, 1)
         return amounts
 
     def cover(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Full resolution tells how much of each leaf is missing. Its labels that are covered in part share that."""
-        cover = self._covers(leaves)
+        assert self.image_cover is not None
+        cover = squares(self.image_cover[..., None], leaves, self.tree.labels_per_leaf)
         covered = cover != EMPTY
         if 0 not in self.tree.observed:
             return covered, np.zeros(cover.shape)
@@ -115,10 +115,6 @@ class Cells:
         painted = np.minimum(covered.sum(1) * self.tree.label_side**2, amounts.sum(1))
         parts = np.where((cover == PART).any(1, keepdims=True), cover == PART, covered)
         return covered, parts * ((painted - amounts[:, 0]) / np.maximum(parts.sum(1), 1))[:, None]
-
-    def _covers(self, leaves: np.ndarray) -> np.ndarray:
-        assert self.image_cover is not None
-        return squares(self.image_cover[..., None], leaves, self.tree.labels_per_leaf)
 
 
 @kernel
@@ -186,6 +182,16 @@ def _mean_values(image: np.ndarray, leaves: np.ndarray, side: int) -> np.ndarray
                     total += values[uint64(start + (i >> 1) * down + (i & 1) * bands + band)]
             means[leaf, band] = float32(total) / float32(side * side)
     return means
+
+
+@brief_kernel
+def _areas_within(nodes: np.ndarray, side: int, rows: int, columns: int) -> np.ndarray:
+    """How much of each node lies in the first rows and columns, beside a column of zeros."""
+    amounts = np.zeros((len(nodes), 2), np.int64)
+    for node in range(len(nodes)):
+        tall, wide = rows - nodes[node, 0] * side, columns - nodes[node, 1] * side
+        amounts[node, 0] = min(max(tall, 0), side) * min(max(wide, 0), side)
+    return amounts
 
 
 @kernel

@@ -62,7 +62,7 @@ class _SectionCells(Cells):
     def load(self, height: int, nodes: np.ndarray) -> None:
         tree, reduction = self.tree, self.tree.reductions[height]
         section, corner, observed = (w.reduced(1 << height) for w in (self._section, self._corner, self._observed))
-        side, rim = tree.chunk(reduction), tree.rim(reduction)
+        side, rim = tree.patch(reduction) * reduction // tree.side(height), tree.rim(reduction)
         # With a rim any window can be counted, so the halo is read together with the section's chunk beside it.
         chunks = (section.clip(observed) if rim else observed).reduced(side)
         touched = _chunks_touched(nodes, corner.y0, corner.x0, side, *chunks)
@@ -74,9 +74,12 @@ class _SectionCells(Cells):
             outer = row == chunks.y0, column == chunks.x0, row == chunks.y1 - 1, column == chunks.x1 - 1
             if rim:
                 window = Window(*(far if out else near for near, far, out in zip(window, observed, outer, strict=True)))
-            shared = not rim and window.clip(section.grown(-1)) != window
-            part, counts = window.clip(observed), self._chunks.counts(reduction, window, shared)
-            self.put_counts(height, part.relative_to(corner), counts[part.within(window)])
+            part = window.clip(observed)
+            if height in tree.observed:
+                counts = self._chunks.counts(
+                    reduction, window, shared=not rim and window.clip(section.grown(-1)) != window
+                )
+                self.put_counts(height, part.relative_to(corner), counts[part.within(window)])
             if height == OVERVIEW:
                 self._load_pixels(part.times(2 * tree.labels_per_leaf))
 

@@ -20,15 +20,12 @@ from gigactf.smemm.nn.products import padded_width
 from gigactf.smemm.nodes import children, neighbours
 from gigactf.smemm.tree import COARSE, OVERVIEW, TOP, ContextTree
 
-import os
-
-WIDTHS = eval(os.environ.get("WIDTHS", "(32, 32, 32, 32, 32)"))  # of a node's state, by height
-COARSE_WIDTH = 32
-CONV0 = int(os.environ.get("CONV0", 0))
-CONV9 = int(os.environ.get("CONV9", 0))
+WIDTH = 32  # of the state of a node, at every height
 
 
 class CellView(Protocol):
+    tree: ContextTree
+
     def histograms(self, height: int, nodes: np.ndarray) -> np.ndarray: ...
 
     def pixels(self, height: int, nodes: np.ndarray) -> np.ndarray:
@@ -42,44 +39,30 @@ class Shape(NamedTuple):
 
 
 def layer_shapes(tree: ContextTree, bins: int, bands: int, classes: int) -> dict[str, Shape]:
-    leaf, labels, states = WIDTHS[0], tree.labels_per_leaf**2, padded_width(classes)
-    shapes = {
-        "coarse.histograms": Shape(bins, COARSE_WIDTH, "histograms"),
-        "coarse.mix": Shape(9 * COARSE_WIDTH, COARSE_WIDTH, "residual"),
-        "coarse.top": Shape(4 * COARSE_WIDTH, WIDTHS[TOP], "dense"),
-        "coarse.head3": Shape(COARSE_WIDTH, states, "head"),
-        "coarse.head4": Shape(WIDTHS[TOP], states, "head"),
-        "overview.histograms": Shape(bins, WIDTHS[OVERVIEW], "histograms"),
-        "overview.pixels": Shape(4 * labels * bands, WIDTHS[OVERVIEW], "pixels"),
-        "overview.join": Shape(WIDTHS[OVERVIEW], WIDTHS[OVERVIEW], "dense"),
-        "overview.coarse": Shape(COARSE_WIDTH, WIDTHS[COARSE], "dense"),
-        "overview.head2": Shape(WIDTHS[2], states, "head"),
-        "overview.head1": Shape(WIDTHS[1], states, "head"),
-        "leaves.pixels": Shape(labels * bands, leaf, "pixels"),
-        "leaves.parent": Shape(WIDTHS[OVERVIEW], 4 * leaf, "dense"),
-        "leaves.mix": Shape(9 * leaf, leaf, "residual"),
-        "leaves.head0": Shape(leaf, states, "head"),
-        "leaves.labels": Shape(leaf, padded_width(labels * classes), "head"),
+    labels = tree.labels_per_leaf**2
+    histograms, head = Shape(bins, WIDTH, "histograms"), Shape(WIDTH, padded_width(classes), "head")
+    dense, residual = Shape(WIDTH, WIDTH, "dense"), Shape(9 * WIDTH, WIDTH, "residual")
+    pool, split = Shape(4 * WIDTH, WIDTH, "dense"), Shape(WIDTH, 4 * WIDTH, "dense")
+    hourglass = {"gather1": residual, "pool2": pool, "gather2": residual, "pool3": pool, "gather3": residual}
+    hourglass |= {"split3": split, "spread2": residual, "split2": split, "spread1": residual, "head1": head}
+    stages = {
+        "coarse": {"histograms": histograms, "mix": residual, "top": pool, "head3": head, "head4": head},
+        "overview": {
+            "pixels": Shape(4 * labels * bands, WIDTH, "pixels"),
+            "join": dense,
+            "coarse": dense,
+            "head2": head,
+        },
+        "leaves": {"pixels": Shape(labels * bands, WIDTH, "pixels"), "parent": split, "mix": residual, "head0": head},
     }
-    if CONV9:
-        shapes["leaves.mix2"] = Shape(9 * leaf, leaf, "residual")
-    stages = ["overview"]
+    stages["overview"] |= hourglass
+    if OVERVIEW in tree.observed:
+        stages["overview"]["histograms"] = histograms
     if 0 in tree.observed:
-        stages.append("detail")
-        shapes["detail.histograms"] = Shape(bins, leaf, "histograms")
-        if CONV0:
-            shapes["detail.mix0"] = Shape(9 * leaf, leaf, "residual")
-        shapes["detail.pool1"] = Shape(4 * leaf, WIDTHS[OVERVIEW], "dense")
-        shapes["detail.head1"] = Shape(WIDTHS[1], states, "head")
-    for stage in stages:
-        for height in range(OVERVIEW, COARSE + 1):
-            width = WIDTHS[height]
-            shapes[f"{stage}.gather{height}"] = Shape(9 * width, width, "residual")
-            if height < COARSE:
-                shapes[f"{stage}.pool{height + 1}"] = Shape(4 * width, WIDTHS[height + 1], "dense")
-                shapes[f"{stage}.split{height + 1}"] = Shape(WIDTHS[height + 1], 4 * width, "dense")
-                shapes[f"{stage}.spread{height}"] = Shape(9 * width, width, "residual")
-    return shapes
+        stages["detail"] = {"histograms": histograms, "pool1": pool} | hourglass
+    if labels > 1:
+        stages["leaves"]["labels"] = Shape(WIDTH, padded_width(labels * classes), "head")
+    return {f"{stage}.{name}": shape for stage, layers in stages.items() for name, shape in layers.items()}
 
 
 class Subtrees:
@@ -121,8 +104,9 @@ class ContextNetwork:
     def overview(self, subtrees: Subtrees, coarse: Tensor) -> States:
         """`coarse` holds the states that the first stage gave the roots."""
         layers, nodes = self.layers, subtrees.nodes[OVERVIEW]
-        histograms = layers.embed("overview.histograms", self.view.histograms(OVERVIEW, nodes), relu=False)
-        pixels = layers.embed("overview.pixels", self.view.pixels(OVERVIEW, nodes))
+        pixels, histograms = layers.embed("overview.pixels", self.view.pixels(OVERVIEW, nodes)), None
+        if OVERVIEW in self.view.tree.observed:
+            histograms = layers.embed("overview.histograms", self.view.histograms(OVERVIEW, nodes), relu=False)
         states = layers.dense("overview.join", pixels, add=histograms)
         return self._hourglass("overview", subtrees, states, {COARSE: layers.dense("overview.coarse", coarse)})
 
@@ -132,8 +116,6 @@ class ContextNetwork:
         known = {h: layers.take(states, rows_below(rows, COARSE - h)) for h, states in overview.items()}
         nodes = children(subtrees.nodes[OVERVIEW])
         leaves = layers.embed("detail.histograms", self.view.histograms(0, nodes))
-        if CONV0:
-            leaves = layers.residual("detail.mix0", leaves, neighbours(nodes, subtrees.visible.repeat(64)))
         states = self._pool("detail.pool1", leaves, known[OVERVIEW])
         return {0: leaves} | self._hourglass("detail", subtrees, states, known)
 
@@ -145,11 +127,8 @@ class ContextNetwork:
         own = layers.embed("leaves.pixels", self.view.pixels(0, nodes), relu=False)
         if detail is not None:
             own = layers.put(own, *detail, add=True)
-        table = neighbours(nodes, visible.repeat(4))
-        states = layers.residual("leaves.mix", self._split("leaves.parent", states, own), table)
-        if CONV9:
-            states = layers.residual("leaves.mix2", states, table)
-        return states
+        states = self._split("leaves.parent", states, own)
+        return layers.residual("leaves.mix", states, neighbours(nodes, visible.repeat(4)))
 
     def labels(self, leaves: Tensor) -> Tensor:
         """Logits by class, and then by label, row by row, in the first columns."""
@@ -168,8 +147,7 @@ class ContextNetwork:
         return found
 
     def _pool(self, name: str, states: Tensor, add: Tensor | None = None) -> Tensor:
-        return self.layers.dense(name, self.layers.reshape(states, 4 * states.values.shape[1]), add)
+        return self.layers.dense(name, self.layers.reshape(states, 4 * WIDTH), add)
 
     def _split(self, name: str, parents: Tensor, add: Tensor) -> Tensor:
-        width = add.values.shape[1]
-        return self.layers.reshape(self.layers.dense(name, parents, self.layers.reshape(add, 4 * width)), width)
+        return self.layers.reshape(self.layers.dense(name, parents, self.layers.reshape(add, 4 * WIDTH)), WIDTH)

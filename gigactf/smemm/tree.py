@@ -111,11 +111,15 @@ class ContextTree(Tree):
 
     @property
     def observed(self) -> tuple[int, ...]:
-        """The heights whose nodes are cells, finest first. Leaves add nothing if labels are pixels already."""
+        """The heights whose nodes are cells, finest first. The histogram of a few pixels says less than they do."""
+        if self.leaf < LABELS_PER_LEAF:
+            return (COARSE,)
         return (0, OVERVIEW, COARSE) if self.label_side > 1 else (OVERVIEW, COARSE)
 
     def cell(self, reduction: int) -> int:
-        return next(self.side(h) // reduction for h in self.observed if self.reductions[h] == reduction)
+        """A reduction that no height observes is counted only by `gigactf index`."""
+        cells = (self.side(h) // reduction for h in self.observed if self.reductions[h] == reduction)
+        return next(cells, 2 * LABELS_PER_LEAF)
 
     def halo(self, height: int) -> int:
         # With the rim, that is one top node: a single row of tiles, where a file has no overviews.

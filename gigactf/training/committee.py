@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,10 +27,12 @@ import os
 
 E = lambda k, v: eval(os.environ.get(k, str(v)))
 MEMBERS, FOLD_SHARE = 5, E("FS", 0.6)
+TREES, FOREST_ROWS = 30, 10_000
+FOREST_SHARES = (16, 48), (0.4, 0.85)  # of the vote, by the count of bands
 WIDTH = E("TW", 32)
 STEPS, BATCH = E("TSTEPS", 300), 512
 LEARNING_RATE, WEIGHT_DECAY = E("TLR", 0.02), E("TWD", 0.3)
-PIXEL_WINDOWS = (1, 3, 7)  # in labels
+PIXEL_WINDOWS = E("PW", (1, 3, 7))  # in labels
 CELL_WINDOWS = E("CW", (1, 3))  # in cells
 ROWS_A_SAMPLE = 160
 NOISE = E("TNOISE", 0.3)
@@ -122,7 +124,8 @@ def _fit_member(rows: np.ndarray, classes: int, seed: int, marked: Marked) -> We
 class Committee:
     """Each member learns from some of the folds, so that they differ as the marks might have."""
 
-    def __init__(self, members: Sequence[Weights], classes: int, textures: bool) -> None:
+    def __init__(self, members: Sequence[Weights], classes: int, textures: bool, forest: Any = None) -> None:
+        self._forest = forest
         self._members, self.classes, self.textures = [FixedPointLayers(member) for member in members], classes, textures
 
     @classmethod
@@ -134,7 +137,10 @@ class Committee:
             # A member that had never seen a class would vote against it everywhere.
             own |= ~np.isin(marked.marks, marked.marks[own])
             tasks.append(partial(_fit_member, np.flatnonzero(own), classes, MEMBERS * seed + member))
-        return cls(raise_errors(executor.run([Job(tasks)], marked)[0]), classes, textures)
+        if textures:
+            return cls(raise_errors(executor.run([Job(tasks)], marked)[0]), classes, textures)
+        forest, *members = raise_errors(executor.run([Job([partial(_fit_forest, seed), *tasks])], marked)[0])
+        return cls(members, classes, textures, forest)
 
     def votes(self, cells: Cells) -> np.ndarray:
         """The mean of the members' probabilities, by class, label row and label column."""
@@ -142,7 +148,23 @@ class Committee:
         for member in self._members:
             logits = np.ascontiguousarray(_logits(member, *seen).values[:, : self.classes].T, np.float32) / ONE
             total += softmax(logits.reshape(1, -1), self.classes, logits.shape[1]).reshape(total.shape)
-        return total / len(self._members)
+        total /= len(self._members)
+        if self._forest is not None:
+            share = np.interp(cells.layout.bands, *FOREST_SHARES)
+            total *= 1 - share
+            shares = self._forest.predict_proba(seen.pixels).T.reshape(-1, *total.shape[1:])
+            total[self._forest.classes_ - 1] += share * shares
+        return total
+
+
+def _fit_forest(seed: int, marked: Marked) -> Any:
+    """Among many bands it finds the few that matter, and it bears wrong marks better than the networks do."""
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    rows = np.random.default_rng(seed).permutation(len(marked.marks))[:FOREST_ROWS]
+    return ExtraTreesClassifier(TREES, min_samples_leaf=2, random_state=seed).fit(
+        marked.pixels[rows], marked.marks[rows]
+    )
 
 
 def _logits(layers: Layers, pixels: np.ndarray, cells: np.ndarray, cell_of: np.ndarray | None) -> Tensor:

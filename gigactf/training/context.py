@@ -27,7 +27,7 @@ TRIAL_SHARE, VALIDATED_SHARE = 0.08, 0.45  # of the steps: before the scale is c
 COARSENINGS = E("COARSENINGS", (1, 2, 4))
 ENOUGH_FOR_TRIAL = 2000  # leaves of held-out labels; fewer cannot tell two scales apart
 AS_ACCURATE = 0.2  # points of accuracy, and of mean IoU
-CAUTION = E("CAUTION", 0.7)  # a committee agrees more often than it is right
+CAUTION = E("CAUTION", 0.85)  # a committee agrees more often than it is right
 # Band values tell the class where a pixel is as wide as a road, or has more than the colours and near infrared.
 MEDIUM_RESOLUTION, FEW_BANDS, MICROSCOPIC = 4.0, 4, 1e-4
 

@@ -60,7 +60,12 @@ class Course:
         self.sampler = Sampler(self.survey, Reading(self.tree, codebook), executor, np.random.default_rng(options.seed))
         self.ungated = Automaton.ungated(min(TOP if options.top is None else options.top, TOP), options.bias or 0.0)
         medians = median_levels(codebook.tone) if codebook.dtype is np.uint16 and codebook.bands > 1 else None
-        style = Style(self.tree.side(TOP), PASTED, SPECTRAL_COLOUR if spectral else COLOUR, medians)
+        style = Style(
+            self.tree.side(TOP),
+            E("SPASTED", PASTED) if spectral else PASTED,
+            SPECTRAL_COLOUR if spectral else COLOUR,
+            medians,
+        )
         self._variation = Variation(self.sampler.reading, SAMPLE_SIDE * leaf, VARIANTS, style)
         self._learner: Learner | None = None
         self._held_out: dict[int | None, list[Sample]] = {}
@@ -124,7 +129,11 @@ class Course:
             values, whole = cells.mean_values(leaves)
             marked = marks[side // 2 :: side, side // 2 :: side] > 0
             means.append(values[whole & marked.ravel()])
-            histograms = cells.grids(OVERVIEW).histograms[marked[::2, ::2] & marked[1::2, 1::2]]
+            height = OVERVIEW if OVERVIEW in self.tree.observed else COARSE
+            step = 1 << height
+            histograms = cells.grids(height).histograms[
+                marked[::step, ::step] & marked[step - 1 :: step, step - 1 :: step]
+            ]
             colours.append(np.square(histograms[:, : cells.layout.colours] / 255))
             coarse.append(cells.grids(COARSE).histograms.reshape(-1, cells.layout.bins))
         shares, histograms = np.concatenate(colours), np.concatenate(coarse)
@@ -179,7 +188,9 @@ class Course:
 
     def _fit_committee(self, variation: Variation) -> Committee:
         task, classes = partial(marked_labels, textures=not self.spectral), len(self.dataset.classes)
-        parts = self.sampler.draw(task, self._around_labels(PLACES_OF_MARKS), shared=variation._replace(variants=3))
+        parts = self.sampler.draw(
+            task, self._around_labels(PLACES_OF_MARKS, balance=E("CBAL", 0.5)), shared=variation._replace(variants=3)
+        )
         marked = Marked(*map(np.concatenate, zip(*parts, strict=True)))
         return Committee.fit(marked, classes, not self.spectral, self.options.seed, self.executor)
 

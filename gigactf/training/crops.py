@@ -104,12 +104,13 @@ def observe(crop: Crop, reading: Reading, rng: np.random.Generator | None, detai
     nodes = Window.of(crop.raster.data.shape).reduced(tree.side(COARSE))
     cells = Cells(tree, Layout.of(codebook), (nodes if rng else nodes.reduced(2).times(2)).shape)
     averaged, reduced = crop.raster, 1
-    for height in tree.observed:
+    for height in sorted({OVERVIEW, *tree.observed}):
         reduction = tree.reductions[height]
         averaged, reduced = shrink(averaged, reduction // reduced), reduction
         raster = as_stored(crop.raster, reduction, averaged, rng) if rng and reduction > 1 else averaged
-        counts = codebook.cell_counts(raster, tree.cell(reduction))
-        cells.put_counts(height, Window.of(counts.shape), counts)
+        if height in tree.observed:
+            counts = codebook.cell_counts(raster, tree.cell(reduction))
+            cells.put_counts(height, Window.of(counts.shape), counts)
         if height == OVERVIEW:
             cells.put_pixels(Window.of(raster.data.shape), raster)
     marks, folds = np.zeros((2, *Window.of(cells.image.shape).times(detail).shape), np.uint8)

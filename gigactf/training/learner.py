@@ -16,7 +16,7 @@ from gigactf.smemm.nn.layers import LearningLayers, Tensor, Weights
 from gigactf.smemm.nn.optimiser import Optimiser
 from gigactf.smemm.nn.products import aligned
 from gigactf.smemm.nodes import children, nodes_in
-from gigactf.smemm.tree import COARSE, OVERVIEW, TOP, ContextTree
+from gigactf.smemm.tree import COARSE, OVERVIEW, TOP
 from gigactf.grid import Window
 from gigactf.training.crops import Sample
 from gigactf.training.losses import label_errors, node_errors
@@ -26,13 +26,14 @@ import os
 
 E = lambda k, v: eval(os.environ.get(k, str(v)))
 SHEETS = 2  # in a step, each on a thread of its own; their number must not follow the machine's cores
-SHEET_NODES = E("SHEET_NODES", 64)  # of height 3
-LEARNING_RATE = E("LR", 0.02)
-WEIGHT_DECAY = E("WD", 0.1)
+SHEET_NODES = 64  # of height 3
+LEARNING_RATE, WEIGHT_DECAY = E("LR", 0.02), E("WD", 0.4)
 WARM_UP = 20  # steps
+DROPOUT = E("DROP", 0.2)  # the share of the bins that a sheet goes without
+PIXEL_GAIN = 2.0  # neighbouring pixels say much the same, so their differences need more room than a bin does
 LOSS_WEIGHTS = E("LW", (0.5, 0.2, 0.05, 0.05, 0.02))  # of each height's own cross-entropy, beside 1 for the labels'
-DETAIL = E("DETAIL", 0.7)  # the share of a sheet that is read at full resolution
-NOISE = E("NOISE", 0)
+DETAIL = E("DETAIL", 0.65)  # the share of a sheet that is read at full resolution
+HEIGHTS = {"coarse": COARSE, "overview": OVERVIEW, "detail": 0, "leaves": 0}  # that each stage observes
 
 
 class Learner:
@@ -167,9 +168,6 @@ class _Pass:
         return np.flatnonzero((along <= np.sort(along)[int(DETAIL * (len(along) - 1))]) != swapped)
 
 
-DROPOUT, SHIFT = E("DROP", 0.2), 0
-
-
 def _disturbed_inputs(weights: Weights, rng: np.random.Generator) -> Weights:
     """For one sheet, some bins are left out, so that no decision rests on a few."""
     disturbed = {}
@@ -193,8 +191,7 @@ def _initial_weights(
         (others if role == "head" else hidden).append(f"{name}.weights")
         others.append(f"{name}.bias")
         if role in ("histograms", "pixels"):
-            height = {"coarse": COARSE, "overview": OVERVIEW, "detail": 0, "leaves": OVERVIEW}[name.split(".")[0]]
-            values = _observed_values(some, tree, height, role)
+            values = _observed_values(some, role, HEIGHTS[name.split(".")[0]])
             # Rare bins vary little, and would be mostly noise at the spread of the others.
             gain = (values.var(0) + values.var(0).mean() + 1) ** -0.5 * E("GAIN_" + role, 1.0)
             for part, array in (("centre", values.mean(0)), ("gain", gain)):
@@ -202,11 +199,8 @@ def _initial_weights(
     return weights, hidden, others
 
 
-def _observed_values(some: Sequence[Cells], tree: ContextTree, height: int, role: str) -> np.ndarray:
+def _observed_values(some: Sequence[Cells], role: str, height: int) -> np.ndarray:
     """Rows of bins, or of bands, where there is data."""
-    rows = []
-    for cells in some:
-        covered, side = cells.grids(height).amounts[..., 0] > 0, tree.labels_per_leaf << height
-        grid = cells.grids(height).histograms if role == "histograms" else cells.image[::side, ::side]
-        rows.append(grid[covered][::3])
-    return np.concatenate(rows).astype(np.float32)
+    grids = [cells.grids(height).histograms if role == "histograms" else cells.image[::3, ::3] for cells in some]
+    rows = np.concatenate([grid.reshape(-1, grid.shape[2])[::3] for grid in grids])
+    return rows[rows.any(1) | (not rows.any())].astype(np.float32)
