@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import gigactf
-from gigactf.smemm.trust import Trust
+from gigactf.smemm.novelty import NoveltyDetector
 from tests.scenes import scene, write_slide
 from tests.viewer.samples import IDS, NAMES
 
 
 @pytest.fixture(scope="session")
 def coarse_model():
-    """Its ids pass 255, and on a slide of 0.5 um a label is 20.8 pixels wide."""
+    """Its ids pass 255, and on a slide of 0.5 um a leaf is 20.8 pixels wide and a label 5.2."""
     image, labels = scene((1280, 1280), region=500)
     return gigactf.train(image, IDS[labels], classes=NAMES, leaf=16, pixel_size="0.65um")
 
@@ -24,7 +24,7 @@ def cohort(coarse_model, tmp_path, monkeypatch):
     write_slide(tmp_path / "plain.tif", image)
     coarse_model.label_all(tmp_path, out)
     with monkeypatch.context() as patch:
-        patch.setattr(Trust, "familiar", lambda self, features, *_: np.zeros(len(features), bool))
+        patch.setattr(NoveltyDetector, "familiar", lambda self, histograms, _: np.zeros(len(histograms), bool))
         coarse_model.label_all(write_slide(tmp_path / "strange.tif", image[::-1]), out)
     return out
 

@@ -59,7 +59,7 @@ def test_picture_is_the_image_and_clear_past_its_edge(serve, result, zoom):
 @pytest.mark.parametrize(("zoom", "row", "column"), [(0, 2, 3), (1, 3, 2), (-2, 0, 0), (-6, 0, 0)])
 def test_planes_hold_the_label_under_each_pixel(serve, result, monkeypatch, zoom, row, column):
     monkeypatch.setattr(sampling, "PIECE", 7)
-    assert result.label_scale == pytest.approx(20.8)
+    assert result.label_scale == pytest.approx(5.2) and result.labels_per_leaf == 4
     whole = [result.read(Window.of(result.shape), name) for name in ("labels", "confidence", "stop_depth")]
     positions, confidence, depth, _ = planes(serve(result), zoom, row, column)
     y, x = ((256 * n + np.arange(256) + 0.5) / 2**zoom for n in (row, column))
@@ -73,7 +73,7 @@ def test_boxes_outline_the_nodes_where_inference_stopped(serve, result):
     viewer = serve(result)
     positions, _, depth, edges = np.block([[planes(viewer, 0, r, c) for c in range(3)] for r in range(2)]).astype(int)
     assert len(np.unique(depth)) > 1
-    side = result.label_scale * 2.0 ** (result.summary["full_depth"] - depth)
+    side = result.label_scale * result.labels_per_leaf * 2.0 ** (result.summary["full_depth"] - depth)
     nodes = np.stack([depth, *((np.indices(depth.shape) + 0.5) // side)])
     up, left = ((nodes != np.roll(nodes, 1, axis)).any(0) for axis in (1, 2))
     changes = (positions != np.roll(positions, 1, 0)) | (positions != np.roll(positions, 1, 1))
