@@ -6,10 +6,8 @@ from typing import Any
 
 from gigactf.results.result import Result
 from gigactf.storage import PathLike
-from gigactf.viewer.catalogue import gather
-from gigactf.viewer.originals import assign, given_image
+from gigactf.viewer.catalogue import Catalogue
 from gigactf.viewer.routes import Routes
-from gigactf.viewer.scene import Scene
 from gigactf.viewer.server import Viewer
 
 
@@ -23,11 +21,8 @@ def view(
     `port` 0 takes any free port. With `browser`, the page opens in the default browser.
     `url` holds a token without which nothing is served.
     """
-    images, failures = gather([folder.path if isinstance(folder, Result) else folder for folder in (out, *more)])
-    given = assign(image, images) if image is not None and images else {}
-    if len(given) == 1:  # refuse a wrong file now; those of a cohort are checked as they are looked at
-        given = {n: given_image(found, images[n][0]) for n, found in given.items()}
-    viewer = Viewer(Routes([Scene(layers, given.get(n)) for n, layers in enumerate(images)], failures), port)
+    folders = [folder.path if isinstance(folder, Result) else folder for folder in (out, *more)]
+    viewer = Viewer(Routes(Catalogue(folders, image)), port)
     if browser:
         viewer.open_in_browser()
     return viewer

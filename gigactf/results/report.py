@@ -15,8 +15,10 @@ from urllib.parse import quote
 from gigactf import ownership, storage
 from gigactf.grid import ceil_div
 from gigactf.results import overlay
+from gigactf.results.cohort_table import cells, class_columns
 from gigactf.results.folder import OVERLAY, SUMMARY, partial_in_words, read_summary
 from gigactf.results.tables import AREA_COLUMNS, area_cells, table_kind, write_csv
+from gigactf.results.words import UNFAMILIAR, format_area, format_share, model_name
 from gigactf.shards import read_json, sweep, write_json
 
 AREAS, REPORT, PAGES, FAILURES = FILES = ("areas.csv", "report.html", "report-pages", "failures.json")
@@ -24,7 +26,7 @@ HEADER = ("image", "id", "class", "pixels", "share", *AREA_COLUMNS, "model", "pa
 TABLE = table_kind(HEADER, HEADER[:-1])  # version 0.1.0 wrote no last column
 PAGE = ownership.Kind(b'name="generator" content="gigactf"', sealed=True)
 FAILURE_LIST = ownership.Kind(b'"format": "gigactf-failures"')
-UNFAMILIAR = 0.1  # the share of an image from which it is flagged
+ALL_ROWS = f"{PAGES}/rows.js"  # the table of a cohort that has several pages, loaded only to sort it
 # These bound the size of a page, however large the cohort.
 CARDS = 200  # on a page
 EMBEDDED = 20  # pictures inside report.html, so that a small report can be sent as one file; the rest are linked
@@ -55,7 +57,7 @@ def _remove(out: str) -> None:
 
 def _later_pages(out: str) -> list[str]:
     names = storage.list_folder(storage.join(out, PAGES))
-    return [storage.join(out, PAGES, name) for name in names if re.fullmatch(r"\d+\.html", name)]
+    return [storage.join(out, PAGES, name) for name in names if re.fullmatch(r"\d+\.html|rows\.js", name)]
 
 
 def failures_in(out: str) -> dict[str, str]:
@@ -102,32 +104,40 @@ def _write_pages(out: str, summaries: Summaries, failures: dict[str, str]) -> No
     paths = [storage.join(out, stem) for stem in doubtful_first[:EMBEDDED]]
     embedded = dict(zip(doubtful_first, storage.for_each(_embedded, paths, storage.is_remote(out)), strict=False))
     names = [REPORT, *(f"{PAGES}/{number + 1}.html" for number in range(1, ceil_div(len(summaries), CARDS)))]
+    columns = class_columns(summaries.values())
+    rows = [
+        (f"{names[rank // CARDS] if len(names) > 1 else ''}#image-{rank}", cells(stem, summaries[stem], columns))
+        for rank, stem in enumerate(doubtful_first)
+    ]
+    if len(names) > 1:
+        _write_page(out, ALL_ROWS, render("rows.js", seal=ownership.SEAL, rows=rows))
     cohort = {
+        "columns": columns,
+        "page_size": CARDS,
+        "all_rows": ALL_ROWS if len(names) > 1 else "",
         "seal": ownership.SEAL,
         "pages": names,
         "images": len(summaries),
         "failed": len(failures),
         "partial": sum(partial_in_words(summary) is not None for summary in summaries.values()),
         "flagged": sum(summary["unfamiliar_share"] >= UNFAMILIAR for summary in summaries.values()),
-        "seconds": sum(summary["task_seconds"] for summary in summaries.values()),
         "models": sorted({model_name(summary) for summary in summaries.values()}),
     }
     # The first page comes last, so that its links lead somewhere.
     for number, name in reversed(list(enumerate(names))):
-        root = "../" if number else ""
+        root, ranks = "../" if number else "", slice(number * CARDS, (number + 1) * CARDS)
         cards = [
             _card(stem, summaries[stem], embedded.get(stem, f"{root}{quote(os.fsencode(stem))}/{OVERLAY}"))
-            for stem in doubtful_first[number * CARDS : (number + 1) * CARDS]
+            for stem in doubtful_first[ranks]
         ]
         listed = list(islice(failures.items(), 0 if number else LISTED))
-        page = render("report.html", cards=cards, failures=listed, number=number, root=root, **cohort)
-        with ownership.writing(storage.join(out, name), PAGE) as scratch, open(scratch, "wb") as file:
-            file.write(page.encode(errors="replace"))
+        page = render("report.html", cards=cards, rows=rows[ranks], failures=listed, number=number, root=root, **cohort)
+        _write_page(out, name, page)
 
 
-def model_name(summary: dict[str, Any]) -> str:
-    """A prefix keeps a spreadsheet from reading it as a number."""
-    return f"m{summary['model']['fingerprint'][:8]}"
+def _write_page(out: str, name: str, text: str) -> None:
+    with ownership.writing(storage.join(out, name), PAGE) as scratch, open(scratch, "wb") as file:
+        file.write(text.encode(errors="replace"))
 
 
 def card(path: str, summary: dict[str, Any]) -> str:
@@ -145,6 +155,7 @@ def _card(stem: str, summary: dict[str, Any], picture: str | None) -> str:
         picture=picture,
         size=[max(round(side * zoom), 1) for side in (2 * summary["width"], summary["height"])],
         model=model_name(summary),
+        hatched=summary["format_version"] > 1 and summary["unfamiliar_share"] > 0,  # version 1 drew no hatching
         flagged=summary["unfamiliar_share"] >= UNFAMILIAR,
         partial=partial_in_words(summary),
     )
@@ -158,14 +169,6 @@ def _embedded(path: str) -> str | None:
     return f"data:image/jpeg;base64,{base64.b64encode(storage.read_bytes(file)).decode()}"
 
 
-def format_area(square_metres: float | None) -> str:
-    if square_metres is None:
-        return ""
-    unit, factor = ("mm²", 1e6) if square_metres < 0.01 else ("m²", 1) if square_metres < 1e4 else ("ha", 1e-4)
-    value = square_metres * factor
-    return "0" if not value else f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
-
-
 def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(**values)
 
@@ -176,5 +179,5 @@ def _templates() -> Any:
 
     loader = jinja2.PackageLoader("gigactf.results")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters["area"] = format_area
+    environment.filters |= {"area": format_area, "share": format_share}
     return environment

@@ -1,97 +1,63 @@
-"""The results in some folders, gathered by image."""
+"""The scenes of some folders of results, kept up with the runs that write there."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+import threading
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from gigactf import storage
-from gigactf.errors import GigactfError, StoreError
-from gigactf.results.folder import RUN, SUMMARY
-from gigactf.results.report import FILES, failures_in
-from gigactf.results.result import Result
-from gigactf.shards import read_json
+from gigactf.viewer.frame import Frame
+from gigactf.viewer.gathering import Failure, distinct_names, gather
+from gigactf.viewer.layer import Layer
+from gigactf.viewer.originals import assign, given_image, open_picture
+from gigactf.viewer.planes import Sampler
+from gigactf.viewer.scene import Scene
 
 
-class Layer(NamedTuple):
-    result: Result
-    image_fingerprint: str | None  # None if the run's file was lost
+class Catalogue:
+    """`image` says where the images are now, if the user knows better than the results."""
 
-    @property
-    def stem(self) -> str:
-        return storage.name_of(self.result.path)
+    def __init__(self, folders: Sequence[storage.PathLike], image: Any = None) -> None:
+        self._folders, self._image = [storage.locate(folder) for folder in folders], image
+        self._sampler, self._scanning = Sampler(), threading.Lock()
+        self._layers: dict[str, Layer] = {}  # by path
+        self._scenes: dict[str, Scene] = {}  # by name
+        images, given, _ = self._scan()
+        if len(given) == 1:  # refuse a wrong file now; those of a cohort are checked as they are looked at
+            ((name, found),) = given.items()
+            given_image(found, images[name][0])
 
-    @property
-    def folder(self) -> str:
-        return storage.name_of(os.path.dirname(self.result.path))
+    def listing(self) -> tuple[list[Scene], list[Failure]]:
+        """What is in the folders now."""
+        _, _, failures = self._scan()
+        return list(self._scenes.values()), failures
 
+    def find(self, name: str) -> Scene | None:
+        """The scene of this name, as it is now."""
+        scene = self._scenes.get(name)
+        if scene is None or not all(layer.is_current() for layer in scene.layers.values()):
+            self._scan()
+        return self._scenes.get(name)
 
-class Failure(NamedTuple):
-    name: str
-    message: str
+    def _scan(self) -> tuple[dict[str, list[Layer]], dict[str, Any], list[Failure]]:
+        """What has not changed stays the same object, and so keeps its open files and its cached tiles."""
+        with self._scanning:
+            images, failures = gather(self._folders, self._layer)
+            given = assign(self._image, images) if self._image is not None and images else {}
+            self._layers = {layer.result.path: layer for layers in images.values() for layer in layers}
+            self._scenes = {name: self._scene(name, layers, given.get(name)) for name, layers in images.items()}
+            return images, given, failures
 
+    def _layer(self, path: str) -> Layer:
+        known = self._layers.get(path)
+        return known if known and known.is_current() else Layer(path, self._sampler)
 
-def gather(folders: Sequence[storage.PathLike]) -> tuple[list[list[Layer]], list[Failure]]:
-    """The layers of each image, the most doubtful image first, and the images that have no result."""
-    found: dict[str, Layer | Failure] = {}
-    for folder in map(storage.locate, folders):
-        try:
-            found |= _look_in(folder)
-        except OSError as error:
-            raise StoreError(
-                f"{storage.public(folder)}: cannot read it ({error.strerror or error}); "
-                "name a folder that 'gigactf label' wrote"
-            ) from None
-    images: list[list[Layer]] = []
-    known: dict[object, list[Layer]] = {}
-    for layer in found.values():
-        if isinstance(layer, Layer):
-            keys = list(_identities(layer))
-            layers = next((known[key] for key in keys if key in known), [])
-            if not layers:
-                images.append(layers)
-            layers.append(layer)
-            known |= dict.fromkeys(keys, layers)
-    images.sort(key=lambda layers: layers[0].result.summary["mean_confidence"] or 0)
-    return images, [failure for failure in found.values() if isinstance(failure, Failure)]
-
-
-def _look_in(folder: str) -> dict[str, Layer | Failure]:
-    """By path, so that a result that is named twice is shown once."""
-    if _is_result(folder):
-        return {folder: _open(folder)}
-    found: dict[str, Layer | Failure] = {}
-    for stem in storage.list_folder(folder):
-        if stem not in FILES and _is_result(path := storage.join(folder, stem)):
-            try:
-                found[path] = _open(path)
-            except GigactfError as error:
-                found[path] = Failure(stem, str(error))
-    for stem, message in failures_in(folder).items():
-        path = storage.join(folder, stem)
-        # An older result may stand beside the failure of the last run.
-        found[f"{path} failed" if isinstance(found.get(path), Layer) else path] = Failure(stem, message)
-    if not found:
-        raise StoreError(f"{storage.public(folder)}: no result is there; name a folder that 'gigactf label' wrote")
-    return found
-
-
-def _is_result(path: str) -> bool:
-    return any(storage.exists(storage.join(path, name)) for name in (SUMMARY, RUN))
-
-
-def _open(path: str) -> Layer:
-    try:
-        result = Result(path)
-    except (KeyError, TypeError, ValueError):
-        raise StoreError(f"{storage.public(path)}: its {SUMMARY} is damaged; label the image again") from None
-    return Layer(result, (read_json(storage.join(path, RUN)) or {}).get("image_fingerprint"))
-
-
-def _identities(layer: Layer) -> Iterator[object]:
-    """An image keeps its fingerprint when it moves, and its path when it is read with other bands."""
-    if layer.image_fingerprint:
-        yield layer.image_fingerprint
-    if source := layer.result.summary["source"]:
-        yield repr(source["image"]), layer.result.image_shape
+    def _scene(self, name: str, layers: list[Layer], image: Any) -> Scene:
+        if (known := self._scenes.get(name)) and list(known.layers.values()) == layers:
+            return known
+        first = layers[0]
+        frame = Frame(first.result.image_shape, first.result.pixel_size, first.result.geo)
+        named = dict(zip(distinct_names(layers, lambda layer: layer.folder), layers, strict=True))
+        return Scene(name, frame, first.image_fingerprint or first.version, partial(open_picture, layers, image), named)

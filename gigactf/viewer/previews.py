@@ -14,9 +14,11 @@ from gigactf import storage
 from gigactf.errors import StoreError
 from gigactf.grid import Window
 from gigactf.results.folder import OVERLAY
-from gigactf.results.overlay import to_rgb
+from gigactf.results.overlay import rgb_bands
 from gigactf.results.result import Result
 from gigactf.shards import ShardedArray, read_json
+
+Composite = tuple[int, int, int]  # the bands, from 0, that are shown as red, green and blue
 
 
 class Preview(NamedTuple):
@@ -25,22 +27,24 @@ class Preview(NamedTuple):
     whole: bool  # else blank outside the part that was labelled
 
 
-def best_preview(results: Iterable[Result]) -> Preview | None:
-    found = (preview for result in results for preview in _previews(result))
+def best_preview(results: Iterable[Result], bands: Composite) -> Preview | None:
+    found = (preview for result in results for preview in _previews(result, bands))
     return min(found, key=lambda preview: (not preview.whole, preview.scale), default=None)
 
 
-def _previews(result: Result) -> Iterator[Preview]:
+def _previews(result: Result, bands: Composite) -> Iterator[Preview]:
     summary = result.summary
     whole = not (summary["settings"].get("region") or summary.get("within"))
     # Only an index inside the result: one elsewhere may since have been built again for another image.
-    if "index" in summary:
+    if "index" in summary and max(bands) < len(summary["bands"]):
         path = storage.join(result.path, storage.name_of(summary["index"]), "preview")
         with suppress(StoreError):
             array = ShardedArray.open(path)
             reduction = (read_json(storage.join(path, "zarr.json")) or {})["attributes"]["reduction"]
             data = array.read(Window.of(array.shape), strict=whole)
-            yield Preview(to_rgb(data, summary["bands"]), (reduction, reduction), whole)
+            yield Preview(data[..., list(bands)], (reduction, reduction), whole)
+    if bands != rgb_bands(summary["bands"]):  # the report's picture has no others
+        return
     with suppress(OSError):
         pair = np.asarray(Image.open(io.BytesIO(storage.read_bytes(storage.join(result.path, OVERLAY)))))
         plain = pair[:, : pair.shape[1] // 2]

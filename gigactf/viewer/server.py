@@ -11,6 +11,7 @@ import socketserver
 import tempfile
 import threading
 import webbrowser
+from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,14 +20,13 @@ from typing import Any, Self
 
 from gigactf import storage
 from gigactf.errors import GigactfError
-from gigactf.viewer.routes import Reply, Routes
+from gigactf.viewer.routes import Refusal, Reply, Routes
 
 ADDRESS = "127.0.0.1"
 # Any other name is a foreign site that points its DNS here. The port is free, since an SSH tunnel may change it.
 HOSTS = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]+)?", re.IGNORECASE)
 HEADERS = {
-    # Leaflet cancels the loading of a tile by giving it an empty picture as data.
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -112,19 +112,31 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
-        if not HOSTS.fullmatch(",".join(self.headers.get_all("Host", []))):
-            return self._refuse(HTTPStatus.FORBIDDEN, f"Open this page as {ADDRESS} or localhost.")
-        token, slash, path = self.path.partition("?")[0].removeprefix("/").partition("/")
-        if not (slash and secrets.compare_digest(token.encode(), self.server.token.encode())):
-            return self._refuse(HTTPStatus.FORBIDDEN, "Open the whole address that 'gigactf view' printed.")
+        self._answer(self.server.routes.get)
+
+    def _answer(self, route: Callable[[str], Reply]) -> None:
         try:
+            path = self._admitted_path()
             with self.server.turns:
                 if self.server.closed.is_set() or self._abandoned():
                     raise ConnectionAbortedError
-                reply = self.server.routes.get(f"/{path}")
+                reply = route(path)
+        except Refusal as refusal:
+            return self._refuse(refusal.status, str(refusal))
         except GigactfError as error:
             return self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, str(error))
-        return self._send(HTTPStatus.OK, reply) if reply else self._refuse(HTTPStatus.NOT_FOUND, "Not found.")
+        self._send(HTTPStatus.OK, reply)
+
+    def _admitted_path(self) -> str:
+        """What follows the token, if the request has this machine's name and this run's token."""
+        if not HOSTS.fullmatch(",".join(self.headers.get_all("Host", []))):
+            raise Refusal(HTTPStatus.FORBIDDEN, f"Open this page as {ADDRESS} or localhost.")
+        token, slash, path = self.path.partition("?")[0].removeprefix("/").partition("/")
+        if not (slash and secrets.compare_digest(token.encode(), self.server.token.encode())):
+            raise Refusal(
+                HTTPStatus.FORBIDDEN, "Open the whole address that 'gigactf view' printed; each run has its own."
+            )
+        return f"/{path}"
 
     def _abandoned(self) -> bool:
         """Whether the page hung up while the request waited its turn."""

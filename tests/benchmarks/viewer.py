@@ -1,6 +1,7 @@
 """How soon `gigactf view` shows a large image, and how fast it serves tiles."""
 
 import http.client
+import json
 import random
 import subprocess
 import time
@@ -64,15 +65,24 @@ def tile_times(url, shape, farthest):
     """Seconds for distinct tiles of the image and of the labels, at random places of every zoom."""
     times, choose = [], random.Random(0)
     with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
+
+        def get(path):
+            connection.request("GET", urlsplit(url).path + path)
+            reply = connection.getresponse()
+            content = reply.read()
+            assert reply.status == 200, content
+            return content
+
+        image = f"images/{json.loads(get('images'))['images'][0]['address']}"
+        scene = json.loads(get(image))
+        bands = ",".join(map(str, scene["picture"]["usualBands"]))
+        layers = f"picture/{scene['picture']['version']}/{bands}", f"layers/{scene['layers'][0]['version']}"
         for zoom in range(farthest, 1):
             span = SIDE << -zoom
             places = list(Window.of(shape).tiles(span, span))
             for row, column in choose.sample(places, min(TILES_A_ZOOM, len(places))):
-                for layer in ("picture", "layers/0"):
+                for layer in layers:
                     started = time.perf_counter()
-                    connection.request("GET", f"/images/0/{layer}/{zoom}/{row}/{column}")
-                    reply = connection.getresponse()
-                    content = reply.read()
+                    get(f"{image}/{layer}/{zoom}/{row}/{column}")
                     times.append(time.perf_counter() - started)
-                    assert reply.status == 200, content
     return times

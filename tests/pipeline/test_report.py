@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import pytest
 
@@ -110,7 +110,7 @@ def test_the_pages_of_a_large_cohort_are_small_and_show_every_image(model, image
         assert len(text) < 2_000_000 and "<b>" not in text
         shown += re.findall(r">(\d+) #&lt;b&gt;</h2>", text)
         links = re.findall(r'(?:src|href)="(?!data:)([^"]*)"', text)
-        assert all("#" not in link and (page.parent / unquote(link)).exists() for link in links)
+        assert all((page.parent / unquote(urlsplit(link).path)).is_file() for link in links)
         page = (following := re.search(r'href="([^"]*)">Next', text)) and page.parent / following[1]
     assert shown == [str(number) for number in range(450)]
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import numpy as np
 from PIL import Image
 
+PANEL, MAP = 330, (480, 640)  # in the tests: the panel's width, and the map's rows and columns
+MIDDLE = np.s_[110:-90, 50:]  # free of buttons and labels
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 
 
@@ -30,3 +32,7 @@ def screen(page):
     settle(page)
     shot = page.screenshot(clip=page.locator("#map").bounding_box())
     return np.asarray(Image.open(io.BytesIO(shot)).convert("RGB")).astype(int)
+
+
+def coloured(pixels, colour):
+    return np.abs(pixels - colour).max(2) <= 1

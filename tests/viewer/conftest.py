@@ -6,6 +6,7 @@ import pytest
 import gigactf
 from gigactf.smemm.novelty import NoveltyDetector
 from tests.scenes import scene, write_slide
+from tests.viewer.browser import CHROMIUM, MAP, PANEL, chromium, settle
 from tests.viewer.samples import IDS, NAMES
 
 
@@ -34,3 +35,37 @@ def serve():
     """`gigactf.view`, closed when the test ends."""
     with ExitStack() as stack:
         yield lambda *folders, **options: stack.enter_context(gigactf.view(*folders, browser=False, **options))
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if CHROMIUM is None:
+        pytest.skip("needs chromium on PATH")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser, serve):
+    """Open a viewer. Every test also checks that the page raised no error, and asked no one else for anything.
+
+    `refusals` are the statuses that the test means to provoke.
+    """
+    page = browser.new_page(viewport={"width": PANEL + MAP[1], "height": MAP[0]})
+    requests, errors, urls, expected = [], [], [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+
+    def visit(*folders, place="", refusals=(), **options):
+        page.viewer = serve(*folders, **options)
+        urls.append(page.viewer.url)
+        expected.extend(f"status of {status}" for status in refusals)
+        page.goto(urls[-1] + place)
+        settle(page)
+        return page
+
+    yield visit
+    page.close()
+    assert not [error for error in errors if not any(words in error for words in expected)]
+    assert requests and all(url.startswith(tuple(urls)) for url in requests)

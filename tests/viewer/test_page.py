@@ -8,40 +8,8 @@ import gigactf
 from gigactf.grid import Window
 from tests.export.slides import slide_result
 from tests.scenes import COLOURS, paint, scene, write_slide
-from tests.viewer.browser import CHROMIUM, chromium, screen, settle
-from tests.viewer.samples import NAMES, as_tile_result, write_sparse_slide
-
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
-
-PANEL, MAP = 330, (480, 640)  # the panel's width, and the map's rows and columns
-MIDDLE = np.s_[110:-90, 50:]  # free of buttons and labels
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(browser, serve):
-    """Open a viewer. Every test also checks that the page raised no error, and asked no one else for anything."""
-    page = browser.new_page(viewport={"width": PANEL + MAP[1], "height": MAP[0]})
-    requests, errors, urls = [], [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-
-    def visit(*folders, place=""):
-        urls.append(serve(*folders).url)
-        page.goto(urls[-1] + place)
-        settle(page)
-        return page
-
-    yield visit
-    page.close()
-    assert not errors
-    assert requests and all(url.startswith((*urls, "data:")) for url in requests)
+from tests.viewer.browser import MAP, MIDDLE, PANEL, coloured, screen, settle
+from tests.viewer.samples import NAMES, as_tile_result, with_classes_rotated, write_sparse_slide
 
 
 @pytest.fixture
@@ -50,20 +18,16 @@ def result(coarse_model, tmp_path):
     return coarse_model.label(slide).save(tmp_path / "out" / "slide")
 
 
-def coloured(pixels, colour):
-    return np.abs(pixels - colour).max(2) <= 1
-
-
 def test_overlay_lines_up_with_the_image_at_the_far_corner(visit, coarse_model, tmp_path):
     shape, start = (66_601, 99_403), (65_536, 98_304)
     truth = np.ones((shape[0] - start[0], shape[1] - start[1]), np.uint8)
     truth[-200:, -250:] = 3
     slide = write_sparse_slide(tmp_path / "large.tif", shape, paint(truth))
     result = coarse_model.label(slide, region=(*start[::-1], *truth.shape[::-1])).save(tmp_path / "out" / "large")
-    page, tumour = visit(result, place=f"#0/0/{shape[1]}/{shape[0]}"), result.classes[2]
+    page, tumour = visit(result, place=f"#large/0/{shape[1]}/{shape[0]}"), result.classes[2]
     for zoom in (0, -2):
         step, centre = 2**-zoom, (shape[0] - 121, shape[1] - 203)
-        page.goto(f"{page.url.partition('#')[0]}?{zoom}#0/{zoom}/{centre[1]}/{centre[0]}")
+        page.goto(f"{page.url.partition('#')[0]}?{zoom}#large/{zoom}/{centre[1]}/{centre[0]}")
         settle(page)
         # Where each pixel of the screen lies in the slide.
         y, x = (c + (np.arange(n) - n // 2 + 0.5) * step for c, n in zip(centre, MAP, strict=True))
@@ -89,7 +53,7 @@ def test_overlay_lines_up_with_the_image_at_the_far_corner(visit, coarse_model, 
 
 
 def test_toggles_change_what_is_drawn(visit, result):
-    page = visit(result, place="#0/0/450/350")
+    page = visit(result, place="#slide/0/450/350")
     page.fill("#opacity", "0")
     bare = screen(page)[MIDDLE]
     page.fill("#opacity", "100")
@@ -117,7 +81,7 @@ def test_toggles_change_what_is_drawn(visit, result):
 
 
 def test_cursor_scale_and_legend_tell_the_truth(visit, result):
-    page = visit(result, place="#0/0/450/350")
+    page = visit(result, place="#slide/0/450/350")
     names = {c.id: c.name for c in result.classes}
     for y, x in ((200, 300), (350, 450), (480, 700)):
         page.mouse.move(PANEL + MAP[1] // 2 + x - 450, MAP[0] // 2 + y - 350)
@@ -171,7 +135,35 @@ def test_a_partial_result_says_so(visit, coarse_model, result, tmp_path):
 def test_stop_depth_is_told_in_leaves_not_labels(visit, tmp_path):
     page = visit(slide_result(tmp_path / "fine", 300))
     page.check("[value=depth]")
-    assert (page.inner_text("#ramp-low"), page.inner_text("#ramp-high")) == ("Early: 64 µm", "Leaf: 4 µm")
+    assert page.locator("#ticks span").all_inner_texts() == ["64 µm", "32 µm", "16 µm", "8 µm", "4 µm"]
+
+
+def test_labelling_again_shows_on_a_reload_and_in_the_open_tab(visit, coarse_model, result, tmp_path):
+    def relabel(model):
+        model.label(tmp_path / "slide.tif").save(result.path)
+
+    page = visit(tmp_path / "out", place="#slide/0/450/350", refusals=[410])
+    page.fill("#opacity", "100")
+    first, second, _ = (c.colour for c in result.classes)
+    glass = coloured(screen(page)[MIDDLE], first)
+    relabel(with_classes_rotated(coarse_model))
+    page.reload()
+    assert glass.any() and (coloured(screen(page)[MIDDLE], second) == glass).all()
+
+    relabel(coarse_model)
+    page.keyboard.press("-")  # asks for tiles of a version that has gone
+    page.wait_for_selector("#layers section > label:nth-of-type(1):has-text('glass')")
+    page.goto(page.url.partition("#")[0] + "#slide/0/450/350")
+    page.get_by_text("50 µm").wait_for()
+    assert (coloured(screen(page)[MIDDLE], first) == glass).all() and page.is_hidden("#note")
+
+    # While a run is under way there is no summary. The page says so, and comes back to its place afterwards.
+    (tmp_path / "out" / "slide" / "summary.json").unlink()
+    page.reload()
+    page.get_by_text("did not finish").wait_for()
+    relabel(with_classes_rotated(coarse_model))
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    assert (coloured(screen(page)[MIDDLE], second) == glass).all() and page.is_hidden("#note")
 
 
 def test_the_browser_is_led_to_the_page(browser, result, monkeypatch):

@@ -20,7 +20,20 @@ from gigactf.viewer import picture as pictures
 from gigactf.viewer import planes as sampling
 from tests.scenes import refusal, scene, write_slide
 from tests.sources.writers import write_raster
-from tests.viewer.samples import IDS, as_tile_result, body, details, get, picture, planes
+from tests.viewer.samples import (
+    IDS,
+    as_tile_result,
+    body,
+    details,
+    drawn_result,
+    get,
+    layer_address,
+    listing,
+    picture,
+    picture_address,
+    planes,
+    with_classes_rotated,
+)
 
 IMAGE = scene((700, 900), seed=3)[0]
 
@@ -56,7 +69,7 @@ def test_picture_is_the_image_and_clear_past_its_edge(serve, result, zoom):
     assert tile[:height, :width, 3].all() and not tile[height + 1 :, :, 3].any() and not tile[:, width + 1 :, 3].any()
 
 
-@pytest.mark.parametrize(("zoom", "row", "column"), [(0, 2, 3), (1, 3, 2), (-2, 0, 0), (-6, 0, 0)])
+@pytest.mark.parametrize(("zoom", "row", "column"), [(0, 2, 3), (1, 3, 2), (-2, 0, 0), (-5, 0, 0), (-6, 0, 0)])
 def test_planes_hold_the_label_under_each_pixel(serve, result, monkeypatch, zoom, row, column):
     monkeypatch.setattr(sampling, "PIECE", 7)
     assert result.label_scale == pytest.approx(5.2) and result.labels_per_leaf == 4
@@ -64,6 +77,8 @@ def test_planes_hold_the_label_under_each_pixel(serve, result, monkeypatch, zoom
     positions, confidence, depth, _ = planes(serve(result), zoom, row, column)
     y, x = ((256 * n + np.arange(256) + 0.5) / 2**zoom for n in (row, column))
     y, x = ((v[v < side] / result.label_scale).astype(int) for v, side in ((y, 700), (x, 900)))
+    if zoom == -6:  # a pixel is over 8 labels wide, and shows the middle one of its square of 8
+        y, x = (np.minimum(v // 8 * 8 + 4, side - 1) for v, side in zip((y, x), result.shape, strict=True))
     for found, expected in zip((IDS[positions], confidence, depth), whole, strict=True):
         np.testing.assert_array_equal(found[: len(y), : len(x)], expected[y][:, x])
         assert not found[len(y) + 1 :].any() and not found[:, len(x) + 1 :].any()
@@ -76,12 +91,13 @@ def test_boxes_outline_the_nodes_where_inference_stopped(serve, result):
     side = result.label_scale * result.labels_per_leaf * 2.0 ** (result.summary["full_depth"] - depth)
     nodes = np.stack([depth, *((np.indices(depth.shape) + 0.5) // side)])
     up, left = ((nodes != np.roll(nodes, 1, axis)).any(0) for axis in (1, 2))
-    changes = (positions != np.roll(positions, 1, 0)) | (positions != np.roll(positions, 1, 1))
-    np.testing.assert_array_equal(edges[1:, 1:], ((up | left) * (1 + changes))[1:, 1:])
+    # A label may change inside a box too, which is not an edge.
+    kinds = [edge * (1 + (positions != np.roll(positions, 1, axis))) for axis, edge in enumerate((up, left))]
+    np.testing.assert_array_equal(edges[1:, 1:], np.maximum(*kinds)[1:, 1:])
     assert not planes(viewer, -8)[3].any()  # too small to draw
 
 
-def test_bands_of_any_type_are_stretched_and_no_data_is_clear(serve, tmp_path):
+def test_bands_of_any_type_are_stretched_and_no_data_is_clear(serve, tmp_path, briefly):
     image, labels = scene((256, 256))
     data = np.dstack([image, image[..., :2]]).astype("int16") * 20 + 1000
     data[:40, :60] = -1
@@ -103,7 +119,10 @@ def test_image_without_pyramid_is_not_decoded_when_zoomed_out(serve, coarse_mode
         shutil.rmtree(tmp_path / "out" / "index.zarr")
     monkeypatch.setattr(pictures, "CHEAP", 100_000)
     monkeypatch.delattr(StoredSource, "read_tile")
-    assert np.abs(picture(serve(result), -2)[:175, :225, :3] - blocks(IMAGE, 4)).mean() < 3
+    viewer = serve(result)
+    assert np.abs(picture(viewer, -2)[:175, :225, :3] - blocks(IMAGE, 4)).mean() < 3
+    if index:
+        assert np.abs(picture(viewer, -2, bands="1,2,0")[:175, :225, :3] - blocks(IMAGE, 4)[..., [1, 2, 0]]).mean() < 3
 
 
 def test_scale_follows_the_width_of_a_pixel_in_degrees(serve, coarse_model, tmp_path):
@@ -116,9 +135,9 @@ def test_scale_follows_the_width_of_a_pixel_in_degrees(serve, coarse_model, tmp_
 
 def test_cohort_lists_the_most_doubtful_first_and_the_failures(serve, cohort):
     shutil.copytree(cohort / "plain", cohort / "unfinished", ignore=shutil.ignore_patterns("summary.json"))
-    listing = details(serve(cohort), "/images")
-    assert [(image["name"], image["flagged"]) for image in listing["images"]] == [("strange", True), ("plain", False)]
-    failures = {failure["name"]: failure["message"] for failure in listing["failures"]}
+    listed = listing(serve(cohort))
+    assert [(image["name"], image["flagged"]) for image in listed["images"]] == [("strange", True), ("plain", False)]
+    failures = {failure["name"]: failure["message"] for failure in listed["failures"]}
     assert set(failures) == {"a&amp;broken", "unfinished"}
     assert "broken.tif" in failures["a&amp;broken"] and "did not finish" in failures["unfinished"]
 
@@ -138,8 +157,8 @@ def test_results_of_one_image_are_layers_and_a_namesake_is_not(serve, coarse_mod
     as_tile_result(result, tmp_path / "tiles" / "slide")
     label(coarse_model, write_slide(tmp_path / "b.tif", IMAGE[::-1]), tmp_path / "other" / "slide")
     viewer = serve(tmp_path / "out", tmp_path / "tiles", tmp_path / "other", result)
-    assert len(details(viewer, "/images")["images"]) == 2
-    layers = [[layer["name"] for layer in details(viewer, f"/images/{n}")["layers"]] for n in (0, 1)]
+    assert sorted(image["name"] for image in listing(viewer)["images"]) == ["other/slide", "out/slide"]
+    layers = [[layer["name"] for layer in details(viewer, n)["layers"]] for n in (0, 1)]
     assert sorted(layers) == [["other"], ["out", "tiles"]]
 
 
@@ -153,17 +172,48 @@ def test_labels_stand_alone_until_the_image_is_named(serve, coarse_model, result
         result = label(coarse_model, IMAGE, tmp_path / "array" / "slide", pixel_size="0.5um")
     viewer = serve(result)
     found = details(viewer)
-    assert not found["hasPicture"] and cause in found["note"] and "--image" in found["note"]
-    assert get(viewer, "/images/0/picture/0/0/0").status == 404
+    assert not found["picture"] and cause in found["note"] and "--image" in found["note"]
+    assert get(viewer, f"{picture_address(serve(result, image=moved))}/0,1,2/0/0/0").status == 404
     assert planes(viewer, 0)[0].all()
     for image in (moved, tmp_path / "new", IMAGE):
         np.testing.assert_array_equal(picture(serve(result, image=image), 0, 2, 0)[:188, :, :3], IMAGE[512:, :256])
 
 
+def test_an_address_never_serves_other_labels_or_pixels(serve, coarse_model, result, slide):
+    viewer = serve(result)
+    labels, pixels = f"{layer_address(viewer)}/0/0/0", f"{picture_address(viewer)}/0,1,2/0/0/0"
+    before = body(viewer, labels), body(viewer, pixels)  # now they are cached
+    label(with_classes_rotated(coarse_model), slide, result.path)
+    assert get(viewer, labels).status == get(serve(result), labels).status == 410 and body(viewer, pixels) == before[1]
+    label(coarse_model, write_slide(slide, IMAGE[::-1]), result.path)
+    assert get(viewer, pixels).status == 410
+    np.testing.assert_array_equal(picture(viewer, 0, 2, 0)[:188, :, :3], IMAGE[::-1][512:, :256])
+
+
+def test_an_image_keeps_its_address_when_its_rank_changes(serve, tmp_path):
+    ones = np.ones((8, 8), np.uint8)
+    drawn_result(tmp_path / "50% #1?", ones)
+    viewer = serve(tmp_path)
+    tile = f"{layer_address(viewer)}/0/0/0"
+    before = body(viewer, tile)
+    drawn_result(tmp_path / "worse", 2 * ones, mean_confidence=10)
+    assert [image["name"] for image in listing(viewer)["images"]] == ["worse", "50% #1?"]
+    assert body(viewer, tile) == body(serve(tmp_path), tile) == before
+
+
+def test_a_version_1_result_is_served(serve):
+    folder = Path(__file__).parents[1] / "stored" / "v1"
+    viewer, result = serve(folder / "result", image=folder / "scene.png"), gigactf.open_result(folder / "result")
+    labels = result.read(Window.of(result.shape))
+    shown = planes(viewer, -round(np.log2(result.label_scale)))[0]
+    np.testing.assert_array_equal(shown[: len(labels), : labels.shape[1]], labels)
+    assert picture(viewer, 0)[..., 3].any() and b"confidence" in body(viewer, f"{layer_address(viewer)}/doubtful")
+
+
 def test_damage_is_reported_with_its_file(serve, result, tmp_path):
     viewer = serve(result)
     (tmp_path / "out" / "slide" / "labels.zarr" / "c.0.0").write_bytes(b"")
-    reply = get(viewer, "/images/0/layers/0/0/0/0")
+    reply = get(viewer, f"{layer_address(viewer)}/0/0/0")
     assert reply.status == 500 and b"c.0.0" in reply.body
 
 
@@ -171,9 +221,13 @@ def test_only_its_own_addresses_and_host_names_are_served(serve, result):
     viewer = serve(result)
     assert urlsplit(viewer.url).hostname == "127.0.0.1"
     files = ["/summary.json", "/../summary.json", "/%2e%2e/routes.py", "/static/page.js", f"{result.path}/labels.tif"]
-    tiles = ["picture/0/3/0", "picture/1/0/0", "picture/-99/0/0", "picture/0/-1/0", "layers/1/0/0/0"]
-    for path in [*files, "/images/1", *(f"/images/0/{tile}" for tile in tiles)]:
+    tiles = [
+        f"{picture_address(viewer)}/0,1,{tile}" for tile in ("2/0/3/0", "2/1/0/0", "2/-99/0/0", "2/0/-1/0", "3/0/0/0")
+    ]
+    for path in [*files, *tiles]:
         assert get(viewer, path).status == 404, path
+    for path in ("/images/0", "/images/..", "/images/..%2Fout%2Fslide", "/images/slide/layers/0/0/0/0"):
+        assert get(viewer, path).status == 410, path
     for host in ("example.org", "localhost.example.org", "127.0.0.1.example.org:80", ""):
         assert get(viewer, "/images", Host=host).status == 403
     reply = get(viewer, "/", Host="localhost:9000")
@@ -185,9 +239,10 @@ def test_nothing_is_served_without_this_runs_token(serve, result):
     viewer, other = serve(result), serve(result)
     address = urlsplit(viewer.url)
     assert len(address.path) > 32 and address.path != urlsplit(other.url).path
+    tiles = f"{picture_address(viewer)}/0,1,2/0/0/0", f"{layer_address(viewer)}/0/0/0"
     for start in ("/", urlsplit(other.url).path, f"{address.path[:-2]}/"):
         stranger = SimpleNamespace(url=f"http://{address.netloc}{start}")
-        for path in ("/", "/images", "/images/0", "/images/0/picture/0/0/0", "/images/0/layers/0/0/0/0"):
+        for path in ("/", "/images", "/images/slide", *tiles):
             reply = get(stranger, path)
             assert reply.status == 403 and address.path[1:-1].encode() not in reply.body
     assert "Set-Cookie" not in get(viewer, "/").headers

@@ -1,71 +1,44 @@
-// The panel's part about the results on the stage: their classes, and how they are drawn.
+// The panel's list of the scene's layers and their classes.
 
-import { RAMPS } from "./overlay.js";
-import { byId, count, element, length, named, share, span, swatch } from "./text.js";
+import { changeSettings, settings } from "./settings.js";
+import { byId, count, element, named, share, span, swatch } from "./text.js";
 
-function toggle(checked, change, ...children) {
-  const box = element("input", { type: "checkbox", checked, onchange: () => change(box.checked) });
-  return element("label", { className: "row" }, box, ...children);
-}
+export function addLegend(stage) {
+  let checks = []; // each check box, with the function that tells whether it is on
 
-function section(stage, overlay) {
-  const { name, model, tile, stride, classes, unfamiliar, partial } = overlay.result;
-  const kind = tile ? `Tiles of ${count(tile)} px${stride === tile ? "" : `, every ${count(stride)}`}` : "Quad-tree";
-  const made = element("section", { className: stage.map.hasLayer(overlay) ? "" : "off" });
-  const showLayer = (on) => {
-    stage.map[on ? "addLayer" : "removeLayer"](overlay);
-    made.classList.toggle("off", !on);
-    restyle(stage);
-  };
-  const title = toggle(stage.map.hasLayer(overlay), showLayer, named(name));
-  const rows = classes.map((label, n) => {
-    const showClass = (on) => {
-      overlay.hidden[on ? "delete" : "add"](n + 1);
-      restyle(stage);
-    };
-    const figures = [span("quiet", label.area), span("share", share(label.share))];
-    return toggle(true, showClass, swatch(label.colour), named(label.name), ...figures);
-  });
-  if (unfamiliar > 0) {
-    const parts = [span("swatch hatched"), named("Unlike anything in training"), span("share", share(unfamiliar))];
-    rows.push(element("div", { className: "row" }, ...parts));
+  function toggle(isOn, turn, ...children) {
+    const box = element("input", { type: "checkbox", onchange: () => changeSettings(turn(box.checked)) });
+    checks.push([box, isOn]);
+    return element("label", { className: "row" }, box, ...children);
   }
-  const about = element("span", { className: "quiet", title: `Model ${model}` }, kind);
-  if (partial) rows.unshift(element("p", { className: "partial" }, `Partial result: ${partial}`));
-  made.append(element("h2", {}, title, about), ...rows);
-  return made;
-}
 
-export function showLegend(stage) {
-  const tree = stage.scene.layers.some((result) => result.fullDepth);
-  byId("depth-mode").hidden = !tree;
-  if (!tree && mode() === "depth") document.querySelector("#modes input").checked = true;
-  byId("layers").replaceChildren(...stage.overlays.map((overlay) => section(stage, overlay)));
-  for (const id of ["modes", "opacity", "boxes"]) byId(id).oninput = () => restyle(stage);
-  stage.map.on("zoomend viewreset", () => hintAtBoxes(stage));
-  restyle(stage);
-}
+  function classRow({ name, colour, area, share: fraction }) {
+    const others = () => settings.hiddenClasses.filter((hidden) => hidden !== name);
+    return toggle(
+      () => !settings.hiddenClasses.includes(name),
+      (on) => ({ hiddenClasses: on ? others() : [...others(), name] }),
+      swatch(colour), named(name), span("quiet", area), span("share", share(fraction)),
+    );
+  }
 
-const mode = () => document.querySelector("#modes :checked").value;
+  function section(overlay) {
+    const { name, model, tile, stride, classes, unfamiliar, partial } = overlay.result;
+    const kind = tile ? `Tiles of ${count(tile)} px${stride === tile ? "" : `, every ${count(stride)}`}` : "Quad-tree";
+    const turn = (on) => ({ layers: { ...settings.layers, [name]: on } });
+    const title = toggle(() => stage.map.hasLayer(overlay), turn, named(name));
+    const hatching = [span("swatch hatched"), named("Unlike anything in training"), span("share", share(unfamiliar))];
+    return element(
+      "section", {},
+      element("h2", {}, title, element("span", { className: "quiet", title: `Model ${model}` }, kind)),
+      partial && element("p", { className: "partial" }, `Partial result: ${partial}`),
+      ...classes.map(classRow),
+      unfamiliar > 0 && element("div", { className: "row" }, ...hatching),
+    );
+  }
 
-function restyle(stage) {
-  const style = { mode: mode(), opacity: byId("opacity").value / 100, boxes: byId("boxes").checked };
-  for (const overlay of stage.overlays) overlay.restyle(style);
-  byId("percent").value = `${byId("opacity").value}%`;
-  const tree = [...stage.shown(), ...stage.overlays].find((overlay) => overlay.result.fullDepth);
-  byId("boxes-name").textContent = tree ? "Boxes where inference stopped" : "Tile borders";
-  hintAtBoxes(stage);
-  byId("ramp").hidden = !RAMPS[style.mode];
-  byId("map").classList.toggle("grey", !byId("ramp").hidden && style.opacity > 0 && stage.shown().length > 0);
-  if (byId("ramp").hidden) return;
-  const stopped = (height) => length(tree.nodeSide(height), stage.scene.pixelSize);
-  const ends = style.mode === "depth" ? [`Early: ${stopped(tree.result.top)}`, `Leaf: ${stopped(0)}`] : ["1%", "100%"];
-  [byId("ramp-low").textContent, byId("ramp-high").textContent] = ends;
-  byId("ramp-bar").style.background = `linear-gradient(90deg, ${RAMPS[style.mode].map((colour) => `rgb(${colour})`)})`;
-}
-
-function hintAtBoxes(stage) {
-  const widest = Math.max(...stage.shown().map((overlay) => overlay.nodeSide(overlay.result.top ?? 0)));
-  const tooSmall = widest > 0 && widest * 2 ** Math.round(stage.map.getZoom()) < stage.scene.smallestBox;
-  byId("boxes-hint").hidden = !(byId("boxes").checked && tooSmall);
+  stage.on("scene", () => {
+    checks = [];
+    byId("layers").replaceChildren(...[...stage.overlays.values()].map(section));
+  });
+  stage.on("restyle", () => checks.forEach(([box, isOn]) => (box.checked = isOn())));
 }

@@ -1,53 +1,23 @@
 // A result as a layer of the map. Its tiles arrive as four planes of numbers, and are coloured here.
 
-export const SIDE = 256;
+import { EDGES, styleOf } from "./colours.js";
+import { SIDE, Tiles } from "./tiles.js";
+
 const AREA = SIDE * SIDE;
+const PLANES = ["positions", "confidence", "depth", "edges"];
+const OUTLINE = 2; // pixels, inside each region
+const SIDES = [[-1, 0], [1, 0], [0, -1], [0, 1]];
 
-export const RAMPS = {
-  confidence: [[165, 0, 38], [230, 75, 50], [253, 174, 97], [255, 240, 160], [50, 120, 190]],
-  depth: [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]],
-};
-
-function along(ramp, fraction) {
-  const place = Math.min(Math.max(fraction, 0), 1) * (ramp.length - 1);
-  const low = Math.min(Math.floor(place), ramp.length - 2);
-  return ramp[low].map((value, band) => value + (ramp[low + 1][band] - value) * (place - low));
-}
-
-const packed = (colour, opacity) => new Uint32Array(Uint8ClampedArray.of(...colour, 255 * opacity).buffer)[0];
-
-// As in Barron and Malik's Figure 1: white between boxes of one class, and black between classes.
-const EDGES = [0, packed([255, 255, 255], 0.7), packed([0, 0, 0], 1)];
-
-export async function request(address, signal) {
-  const reply = await fetch(address, { signal });
-  if (!reply.ok) throw new Error(await reply.text());
-  return reply;
-}
-
-export const Overlay = L.GridLayer.extend({
-  initialize(address, result, options) {
-    L.GridLayer.prototype.initialize.call(this, options);
-    Object.assign(this, { address, result, hidden: new Set(), loaded: new Map() });
-    this.on("tileunload", ({ tile, coords }) => {
-      tile.loading.abort();
-      this.loaded.delete(key(coords));
-    });
+export const Overlay = Tiles.extend({
+  // Also for a new version of the same layer.
+  show(address, result) {
+    this.result = result;
+    this.setAddress(address);
   },
 
-  createTile(coords, done) {
-    const tile = Object.assign(document.createElement("canvas"), { width: SIDE, height: SIDE });
-    tile.loading = new AbortController();
-    request(`${this.address}/${key(coords)}`, tile.loading.signal)
-      .then((reply) => reply.arrayBuffer())
-      .then((buffer) => {
-        tile.planes = [0, 1, 2, 3].map((plane) => new Uint8Array(buffer, plane * AREA, AREA));
-        this.loaded.set(key(coords), tile);
-        this.paint(tile);
-        done(null, tile);
-      })
-      .catch((error) => tile.loading.signal.aborted || done(error, tile));
-    return tile;
+  async decode(reply) {
+    const buffer = await reply.arrayBuffer();
+    return Object.fromEntries(PLANES.map((name, n) => [name, new Uint8Array(buffer, n * AREA, AREA)]));
   },
 
   // The side in image pixels of a node at this height, where 0 is a leaf.
@@ -55,31 +25,32 @@ export const Overlay = L.GridLayer.extend({
     return this.result.leafSide * 2 ** height;
   },
 
-  restyle({ mode, opacity, boxes }) {
-    const { classes, fullDepth, top } = this.result;
-    const [plane, colourOf] =
-      mode === "confidence" ? [1, (percent) => along(RAMPS.confidence, percent / 100)]
-      : mode === "depth" && fullDepth ? [2, (depth) => along(RAMPS.depth, 1 - (fullDepth - depth) / (top || 1))]
-      : [0, (position) => classes[position - 1]?.colour ?? [0, 0, 0]];
-    const colours = Uint32Array.from({ length: 256 }, (_, value) => packed(colourOf(value), opacity));
-    const stripe = packed([0, 0, 0], Math.min(1.6 * opacity, 1));
-    if (mode === "confidence") colours[0] = packed([255, 255, 255], opacity);
-    const shown = Uint8Array.from({ length: 256 }, (_, position) => position && !this.hidden.has(position));
-    this.style = { plane, colours, stripe, shown, boxes };
-    for (const tile of this.loaded.values()) this.paint(tile);
+  restyle(settings) {
+    this.style = styleOf(this.result, settings);
+    for (const tile of this.tiles.values()) this.paint(tile);
+  },
+
+  arrived(tile) {
+    for (const changed of [tile, ...(this.style.outlines ? this.neighbours(tile) : [])]) this.paint(changed);
+  },
+
+  neighbours({ coords: { z, y, x } }) {
+    return SIDES.map(([down, across]) => this.tileAt({ z, y: y + down, x: x + across }));
   },
 
   paint(tile) {
-    const { plane, colours, stripe, shown, boxes } = this.style;
-    const [positions, confidence, , edges] = tile.planes;
-    const values = tile.planes[plane];
+    if (!tile?.content) return;
+    const { plane, colours, stripe, shown, boxes, outlines } = this.style;
+    const { positions, confidence, edges, [plane]: values } = tile.content;
+    const border = outlines && borders(positions, this.neighbours(tile).map((other) => other?.content?.positions));
     const picture = new ImageData(SIDE, SIDE);
     const pixels = new Uint32Array(picture.data.buffer);
     for (let i = 0; i < AREA; i++) {
       if (!shown[positions[i]]) continue;
       if (boxes && edges[i]) pixels[i] = EDGES[edges[i]];
+      else if (outlines && border[i]) pixels[i] = colours[values[i]];
       else if (confidence[i] === 0 && (i + Math.floor(i / SIDE)) % 8 < 3) pixels[i] = stripe;
-      else pixels[i] = colours[values[i]];
+      else if (!outlines) pixels[i] = colours[values[i]];
     }
     tile.getContext("2d").putImageData(picture, 0, 0);
   },
@@ -88,11 +59,25 @@ export const Overlay = L.GridLayer.extend({
   at(point) {
     const z = Math.round(this._map.getZoom());
     const { x, y } = this._map.project(point, z).floor();
-    const tile = this.loaded.get(key({ z, y: Math.floor(y / SIDE), x: Math.floor(x / SIDE) }));
-    if (!tile) return null;
-    const [position, confidence, depth] = tile.planes.map((plane) => plane[(y % SIDE) * SIDE + (x % SIDE)]);
+    const planes = this.tileAt({ z, y: Math.floor(y / SIDE), x: Math.floor(x / SIDE) })?.content;
+    if (!planes) return null;
+    const [position, confidence, depth] = PLANES.map((name) => planes[name][(y % SIDE) * SIDE + (x % SIDE)]);
     return { label: this.result.classes[position - 1], confidence, depth };
   },
 });
 
-const key = ({ z, y, x }) => `${z}/${y}/${x}`;
+// The pixels near another class. `neighbours` has the positions of the tile on each of SIDES, if it has come.
+function borders(positions, neighbours) {
+  const found = new Uint8Array(AREA);
+  SIDES.forEach(([down, across], side) => {
+    for (let reach = 1; reach <= OUTLINE; reach++) {
+      for (let i = 0; i < AREA; i++) {
+        const y = ((i / SIDE) | 0) + down * reach;
+        const x = (i % SIDE) + across * reach;
+        const other = y >= 0 && y < SIDE && x >= 0 && x < SIDE ? positions : neighbours[side];
+        if (other && other[(y & (SIDE - 1)) * SIDE + (x & (SIDE - 1))] !== positions[i]) found[i] = 1;
+      }
+    }
+  });
+  return found;
+}

@@ -10,8 +10,8 @@ export function element(tag, properties, ...children) {
 
 export const span = (className, text) => element("span", { className }, text);
 
-// Long names are cut short, so the whole is given on hovering.
-export const named = (name) => element("span", { className: "name", title: name }, name);
+// Long names wrap and are never cut short, since they may differ anywhere.
+export const named = (name) => span("name", name);
 
 export function swatch(colour) {
   const made = span("swatch");
