@@ -114,6 +114,7 @@ def test_list_leads_to_unfamiliar_missing_and_failed_images(visit, cohort, tmp_p
     assert page.locator("#images .name").all_inner_texts() == ["a&amp;broken", "strange", "plain"]
     page.check("[value=confidence]")
     page.fill("#opacity", "100")
+    page.locator(".leaflet-marker-pane").evaluate("ranks => ranks.hidden = true")  # they lie over the hatching
     hatched = screen(page)[200:280, 280:360]
     assert page.inner_text("#name") == "strange" and np.ptp(hatched, 2).max() <= 1 and np.ptp(hatched) > 200
 

@@ -195,9 +195,9 @@ def test_long_names_are_whole_and_nothing_overlaps_in_a_narrow_window(visit, tmp
 def test_fit_leaves_no_seams(visit, pink):
     page = visit(pink)
     page.fill("#opacity", "0")
-    for width, height in ((1003, 533), (1130, 611), (1291, 777)):
+    for width, height in ((1003, 563), (1130, 611), (1291, 777)):
         page.set_viewport_size({"width": width, "height": height})
-        page.reload()
+        page.goto(page.viewer.url)
         assert np.abs(screen(page)[110:-90, 150:-150] - PINK).max() <= 3 and view_of(page)[0] % 1
 
 

@@ -52,5 +52,5 @@ export function addControls(stage) {
   byId("opacity").oninput = ({ target }) => changeSettings({ opacity: target.valueAsNumber });
   byId("boxes").oninput = ({ target }) => changeSettings({ boxes: target.checked });
   const toggle = (mode) => () => changeSettings({ mode: settings.mode === mode ? "classes" : mode });
-  bindKeys("O C", "Outlines, or confidence, on and off", { o: toggle("outlines"), c: toggle("confidence") });
+  bindKeys("O C", "Toggle outlines, or confidence", { o: toggle("outlines"), c: toggle("confidence") });
 }

@@ -75,7 +75,8 @@ function borders(positions, neighbours) {
         const y = ((i / SIDE) | 0) + down * reach;
         const x = (i % SIDE) + across * reach;
         const other = y >= 0 && y < SIDE && x >= 0 && x < SIDE ? positions : neighbours[side];
-        if (other && other[(y & (SIDE - 1)) * SIDE + (x & (SIDE - 1))] !== positions[i]) found[i] = 1;
+        const beyond = other?.[(y & (SIDE - 1)) * SIDE + (x & (SIDE - 1))];
+        if (beyond && beyond !== positions[i]) found[i] = 1;
       }
     }
   });

@@ -31,7 +31,8 @@ export class Stage extends L.Evented {
     this.map.on("resize", () => this.scene && this.limitZoom());
     const pan = (x, y) => () => this.map.panBy([x * PAN, y * PAN], { animate: false });
     const [zoomIn, zoomOut] = [() => this.map.zoomIn(), () => this.map.zoomOut()];
-    bindKeys("Arrows", "Pan", { ArrowLeft: pan(-1, 0), ArrowRight: pan(1, 0), ArrowUp: pan(0, -1), ArrowDown: pan(0, 1) });
+    const arrows = { ArrowLeft: pan(-1, 0), ArrowRight: pan(1, 0), ArrowUp: pan(0, -1), ArrowDown: pan(0, 1) };
+    bindKeys("Arrows", "Pan", arrows);
     bindKeys("+ − F", "Zoom in, out, or to fit", { "+": zoomIn, "=": zoomIn, "-": zoomOut, f: () => this.fit() });
     onSettings(() => this.restyle());
   }
