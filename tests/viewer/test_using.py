@@ -199,6 +199,13 @@ def test_fit_leaves_no_seams(visit, pink):
         page.set_viewport_size({"width": width, "height": height})
         page.goto(page.viewer.url)
         assert np.abs(screen(page)[110:-90, 150:-150] - PINK).max() <= 3 and view_of(page)[0] % 1
+        # A browser that smooths the edges of tiles lets the dark ground through, unless they lie between pixels.
+        edges = np.array(
+            page.locator("#map canvas").evaluate_all(
+                "tiles => tiles.map(t => t.getBoundingClientRect()).map(r => [r.left, r.top, r.right, r.bottom])"
+            )
+        )
+        assert np.abs(edges - edges.round()).max() < 0.01
 
 
 def test_an_address_off_the_image_ends_on_it(visit, pink):
