@@ -75,3 +75,25 @@ def confidences(path_logits, biases):
         given = given + active * ((1 - bias) * chances[:-1] + bias / (len(chances) - 1))
         active *= (1 - bias) * chances[-1]
     return given
+
+
+def gathered(inputs, table):
+    """For each row of the table, the rows of `inputs` that it lists, end to end; zeros for -1."""
+    if table is None:
+        return inputs
+    rows = [[inputs[row] if row >= 0 else inputs.dtype.type(0) * inputs[0] for row in listed] for listed in table]
+    return np.array(rows, inputs.dtype).reshape(len(table), table.shape[1] * inputs.shape[1])
+
+
+def orthogonalised(matrix):
+    """Muon's five steps, on the singular values themselves."""
+    left, values, right = np.linalg.svd(matrix.astype(float), full_matrices=False)
+    values /= (values**4).sum() ** 0.25
+    for _ in range(5):
+        values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
+    return left * values @ right
+
+
+def softmax(logits):
+    chances = np.exp(logits - logits.max(-1, keepdims=True), dtype=float)
+    return chances / chances.sum(-1, keepdims=True)

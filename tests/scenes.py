@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from gigactf.cli import cli
+from gigactf.grid import Window
 
 NAMES = {1: "glass", 2: "stroma", 3: "tumour"}
 COLOURS = np.array([(0, 0, 0), (238, 236, 240), (215, 140, 175), (140, 90, 165)])
@@ -34,6 +35,10 @@ def scene(shape=(512, 512), seed=0, region=200):
     return paint(labels, seed), labels
 
 
+def masked(image, valid):
+    return np.ma.masked_array(image, np.repeat(~valid[..., None], image.shape[2], 2))
+
+
 def write_slide(path, image, levels=(1, 4, 16), microns=0.5, **options):
     """A tiled pyramid; lossless unless `options` name a compression."""
     with tifffile.TiffWriter(path) as tiff:
@@ -42,6 +47,10 @@ def write_slide(path, image, levels=(1, 4, 16), microns=0.5, **options):
             data = np.asarray(Image.fromarray(image).reduce(factor))
             tiff.write(data, tile=(256, 256), subfiletype=int(factor > 1), metadata=None, **size, **options)
     return path
+
+
+def whole(result, plane="labels"):
+    return result.read(Window.of(result.shape), plane)
 
 
 def run(*arguments, code=0):

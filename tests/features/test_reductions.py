@@ -61,3 +61,22 @@ def test_a_level_with_an_inexact_ratio_stays_aligned_at_the_far_corner(tmp_path)
         tiff.write(small, tile=(256, 256), subfiletype=1, metadata=None)
     row = Pyramid(open_image(tmp_path / "odd.tif"), TONE, 1).read(4, Window(0, 2048, 65, 2251)).data[30, :, 0]
     assert abs(2048 + np.argmax(row > 100) - 8800 / 4) <= 1
+
+
+@pytest.mark.parametrize("scale", [1, 2, 1.37, 0.6])
+@pytest.mark.parametrize("levels", [(1,), (1, 4), (1, 3)])
+def test_patches_give_a_pixel_one_value_in_every_window(tmp_path, monkeypatch, scale, levels):
+    """Whatever was read before, and whatever the caches have lost."""
+    source = open_image(write_slide(tmp_path / "a.tif", scene((301, 1703))[0], levels))
+    monkeypatch.setattr("gigactf.features.pyramid.PATCH_BYTES", 500_000)
+    rng, pyramid, whole = np.random.default_rng(0), Pyramid(source, TONE, scale), {}
+    for reduction in (1, 2, 4, 8, 16):
+        window = Window.of(pyramid.shape).reduced(reduction)
+        whole[reduction] = Pyramid(source, TONE, scale).read_patches(reduction, window).data
+        assert whole[reduction].shape[:2] == window.shape
+        assert np.abs(whole[reduction].mean((0, 1)) - whole[1].mean((0, 1))).max() < 2
+    for reduction in rng.choice(list(whole), 25).tolist():
+        corners = np.sort(rng.integers(0, whole[reduction].shape[:2], (2, 2)), 0) + np.array([[0], [1]])
+        window = Window(*corners.ravel().tolist())
+        np.testing.assert_array_equal(pyramid.read_patches(reduction, window).data, whole[reduction][window.slices])
+        pyramid.forget(Window(0, 0, 512, 512))
