@@ -1,13 +1,17 @@
+from dataclasses import replace
+from functools import cache
+
 import pytest
 
 import gigactf
+from gigactf.sources.stored import StoredSource
 from gigactf.training import context, paper
 from tests.scenes import NAMES, scene
 
 
 @pytest.fixture(scope="session")
 def model():
-    """For `scene` images, with 4 px leaves and labels of 1 px: a section is 1,024 px, so small images have several. No pixel size."""
+    """For `scene` images, with no pixel size. Leaves of 4 px give labels of 1 px, and sections of only 1,024 px."""
     return gigactf.train(*scene((640, 640)), classes=NAMES, leaf=4)
 
 
@@ -16,6 +20,34 @@ def model_path(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "scene.model"
     model.save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def model_of_leaf():
+    """Briefly trained models, by leaf. Their efforts read full resolution nowhere, in places and everywhere."""
+
+    @cache
+    def train(leaf):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(context, "STEPS", (60, 60))
+            trained = gigactf.train(*scene((max(48 * leaf, 128),) * 2, region=max(12 * leaf, 40)), leaf=leaf)
+        gates = {"fast": 1.0, "balanced": 0.01, "thorough": 0.0}
+        return replace(trained, automata={e: trained.automata[e]._replace(resolution_gate=gates[e]) for e in gates})
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def paper_model():
+    return gigactf.train(*scene((640, 640)), classes=NAMES, leaf=4, preset="paper")
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The level, row and column of each tile that is read."""
+    tiles, read = [], StoredSource.read_tile
+    monkeypatch.setattr(StoredSource, "read_tile", lambda self, *place: tiles.append(place) or read(self, *place))
+    return tiles
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Files that released versions stored must open whole. Those in `stored` are never regenerated."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -33,3 +34,18 @@ def test_a_version_1_index_answers_queries():
     codebook, pixels = gigactf.load_model(V1 / "default.model").codebook, np.asarray(Image.open(V1 / "scene.png"))
     counts = gigactf.IntegralHistogram.open(V1 / "index.zarr").query(0, 0, *pixels.shape[:2])
     assert (counts == codebook.histogram(gigactf.sources.Pixels(pixels))).all()
+
+
+def test_a_version_1_model_keeps_its_confidence_and_depths_at_any_effort_and_saved_again(tmp_path):
+    gigactf.load_model(V1 / "default.model").save(tmp_path / "a.model")
+    result = gigactf.load_model(tmp_path / "a.model").label(V1 / "scene.png", effort="fast").save(tmp_path / "a")
+    stored = gigactf.open_result(V1 / "result")
+    for plane in ("labels", "confidence", "stop_depth"):
+        assert (getattr(result, plane) != getattr(stored, plane)).sum().compute() <= 1
+
+
+def test_a_version_1_index_still_serves_its_model(tmp_path):
+    store = shutil.copytree(V1 / "index.zarr", tmp_path / "index.zarr")
+    result = gigactf.load_model(V1 / "default.model").label(V1 / "scene.png", index=store).save(tmp_path / "a")
+    assert result.summary["pixels_decoded"] == 0
+    assert (result.labels.compute() != np.asarray(Image.open(V1 / "default.png"))).sum() <= 1

@@ -11,7 +11,7 @@ from gigactf.index.store import IndexStore
 from gigactf.shards import Shard
 from gigactf.smemm.tree import Tree
 from tests import naive
-from tests.scenes import NAMES, refusal, run, scene, write_slide
+from tests.scenes import NAMES, refusal, run, scene, whole, write_slide
 
 SHAPE = (2210, 1302)
 
@@ -25,19 +25,19 @@ def indexed(model_path, tmp_path_factory):
 
 def test_queries_equal_a_direct_count_across_chunks_and_sections(model, indexed):
     folder, image = indexed
-    histogram, bins = gigactf.IntegralHistogram.open(folder / "a.zarr"), naive.codes_by_chunk(image, model.codebook)
+    histogram, bins = gigactf.IntegralHistogram.open(folder / "a.zarr"), naive.codes(image, model.codebook)
     rng = np.random.default_rng(0)
-    corners = np.sort(rng.integers(0, np.array(SHAPE) // 4, (25, 2, 2)), 1).reshape(-1, 4) * 4
-    for window in [*corners.tolist(), (0, 0, *SHAPE), (252, 1020, 260, 1028), (1024, 0, 2210, 1024), (8, 8, 8, 900)]:
+    corners = np.sort(rng.integers(0, np.array(SHAPE) // 8, (25, 2, 2)), 1).reshape(-1, 4) * 8
+    for window in [*corners.tolist(), (0, 0, *SHAPE), (248, 1016, 264, 1032), (1024, 0, 2210, 1024), (8, 8, 8, 904)]:
         expected = np.bincount(bins[Window(*window).slices].ravel(), minlength=model.codebook.bins)
         assert (histogram.query(*window) == expected).all()
-    for window, problem in [((0, 0, 6, 8), "multiple"), ((0, 0, 4000, 8), "between"), ((8, 0, 4, 8), "order")]:
+    for window, problem in [((0, 0, 6, 8), "multiple"), ((0, 0, 4000, 8), "between"), ((16, 0, 8, 8), "order")]:
         with pytest.raises(ValueError, match=problem):
             histogram.query(*window)
 
 
 def test_zarr_reads_the_cells(indexed):
-    cells = zarr.open_group(indexed[0] / "a.zarr", mode="r")["r1-c4"][60:70, 250:260]
+    cells = zarr.open_group(indexed[0] / "a.zarr", mode="r")["r1-c8"][30:35, 125:130]
     assert (
         cells.sum((0, 1))[:-1] == gigactf.IntegralHistogram.open(indexed[0] / "a.zarr").query(240, 1000, 280, 1040)
     ).all()
@@ -63,13 +63,14 @@ def test_sums_are_exact_past_32_bits_and_a_query_reads_few_chunks(tmp_path, monk
     assert len(reads) < 30
 
 
-def test_a_model_trained_on_edited_labels_decodes_nothing_that_the_index_holds(model, indexed, tmp_path):
+def test_a_model_trained_on_edited_labels_decodes_nothing_that_the_index_holds(model, indexed, tmp_path, briefly):
     image, labels = scene((640, 640))
     labels[:200] = 0
     again = gigactf.train(image, labels, classes=NAMES, leaf=4, seed=1)
     slide, store = indexed[0] / "a.tif", indexed[0] / "a.zarr"
     assert again.label(slide, index=store).save(tmp_path / "ahead").summary["pixels_decoded"] == 0
 
+    slide = write_slide(tmp_path / "b.tif", indexed[1][:1400])  # small enough for its result to keep every chunk
     first = model.label(slide).save(tmp_path / "a").summary["pixels_decoded"]
     result = again.label(slide).save(tmp_path / "a")
     assert result.summary["pixels_decoded"] < first / 5
@@ -91,3 +92,29 @@ def test_an_index_of_something_else_is_refused(model, model_path, indexed, tmp_p
     changed = replace(model, codebook=replace(model.codebook, limits=model.codebook.limits + 1))
     with pytest.raises(gigactf.StoreError, match="other images"):
         changed.label(indexed[0] / "a.tif", index=indexed[0] / "a.zarr").save(tmp_path / "c")
+
+
+def test_a_model_of_another_leaf_adds_to_an_index_and_its_queries_go_on(paper_model, tmp_path):
+    """The paper's weights fit any leaf, and leaves of 16 px and more have sections of one size."""
+    first, second = (replace(paper_model, tree=replace(paper_model.tree, leaf=leaf)) for leaf in (16, 32))
+    image, store, windows = scene((300, 4200))[0], tmp_path / "index", [(0, 0, 300, 4200), (8, 24, 264, 4104)]
+    before = [first.index(image, store).query(*window) for window in windows]
+    assert (whole(second.label(image, index=store).save(tmp_path / "a")) == whole(second.label(image))).all()
+    np.testing.assert_array_equal([gigactf.IntegralHistogram.open(store).query(*w) for w in windows], before)
+    assert first.label(image, index=store).save(tmp_path / "b").summary["pixels_decoded"] == 0
+
+
+def test_an_index_that_was_begun_with_a_block_size_serves_any_other(model, indexed, tmp_path):
+    slide, store = write_slide(tmp_path / "a.tif", indexed[1][:, :300]), tmp_path / "index"
+    first = model.label(slide, index=store, block=2048).save(tmp_path / "a")
+    assert first.summary["blocks"] == 2
+    for block in (None, 1024):
+        again = model.label(slide, index=store, block=block).save(tmp_path / f"{block}")
+        assert again.summary["pixels_decoded"] == 0 and (whole(again) == whole(first)).all()
+    assert model.index(slide, store).query(0, 0, SHAPE[0], 300)[:64].sum() == SHAPE[0] * 300
+
+
+def test_a_lazy_result_takes_nothing_from_the_index_of_another_image(model, indexed):
+    image = np.ascontiguousarray(indexed[1][::-1])
+    found = [model.label(image, index=store).labels[:200, :200].compute() for store in (None, indexed[0] / "a.zarr")]
+    np.testing.assert_array_equal(*found)

@@ -33,7 +33,7 @@ def test_label_writes_every_file_and_they_agree(model_path, tmp_path):
     assert [summary[key] for key in ("width", "height", "label_scale", "depth", "leaves")] == [
         1502,
         1101,
-        4,
+        1,
         10,
         276 * 376,
     ]
@@ -43,14 +43,14 @@ def test_label_writes_every_file_and_they_agree(model_path, tmp_path):
         labels = tiff.pages[0].asarray()
         assert tiff.pages[0].is_tiled
         assert tiff.pages[0].colormap is not None
-        assert tiff.pages[1].shape == (138, 188)
-    assert (labels == truth[::4, ::4]).mean() > 0.97
+        assert tiff.pages[1].shape == (551, 751)
+    assert (labels == truth).mean() > 0.97
     assert (zarr.open_array(folder / "labels.zarr")[:] == labels).all()
     assert (gigactf.open_result(folder).labels.compute() == labels).all()
     assert 90 < zarr.open_array(folder / "confidence.zarr")[:].mean() <= 100
     assert set(np.unique(zarr.open_array(folder / "stop_depth.zarr")[:])) == {6, 7, 8, 9, 10}
 
-    pixels = np.bincount(labels.repeat(4, 0).repeat(4, 1)[:1101, :1502].ravel())[1:]
+    pixels = np.bincount(labels.ravel())[1:]
     rows = rows_of(tmp_path / "out" / "areas.csv")
     assert [int(row["pixels"]) for row in rows] == pixels.tolist()
     assert [float(row["area_mm2"]) for row in rows] == pytest.approx(pixels * 0.0005**2)
@@ -59,7 +59,7 @@ def test_label_writes_every_file_and_they_agree(model_path, tmp_path):
     assert "http" not in report.split("base64")[0]
 
 
-def test_ids_stay_as_given_and_users_text_stays_text(tmp_path):
+def test_ids_stay_as_given_and_users_text_stays_text(tmp_path, briefly):
     image, truth = scene((256, 256), region=80)
     names = {0: "=1+1", 7: "<b>bold", 300: "glass*"}
     trained = gigactf.train(image, np.array([0, 300, 0, 7], np.uint16)[truth], classes=names, leaf=4)
@@ -84,7 +84,7 @@ def test_labels_lie_on_their_image(model, tmp_path, terms):
         assert (labels.crs or labels.gcps[1]).to_epsg() == 32633
         transform = labels.transform if terms else rasterio.transform.from_gcps(labels.gcps[0])
         expected = rasterio.transform.xy(placement.get("transform", gcps), 200, 300, offset="ul")
-        assert rasterio.transform.xy(transform, 50, 75, offset="ul") == pytest.approx(expected, abs=1e-3)
+        assert rasterio.transform.xy(transform, 200, 300, offset="ul") == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,8 @@ def test_areas_are_true_ground_areas_of_valid_pixels(model, tmp_path, crs, terms
     image = np.maximum(scene((200, 300))[0], 1)
     image[:, :101] = 0
     result = model.label(write_map(tmp_path / "a.tif", image, crs=crs, transform=rasterio.Affine(*terms), nodata=0))
-    assert not result.labels[:, :25].any().compute()
+    assert not result.labels[:, :101].any().compute()
+    assert result.labels[:, 101:].all().compute()
     assert sum(row["pixels"] for row in result.areas()) == 200 * 199
     assert sum(row["area_m2"] for row in result.areas()) == pytest.approx(200 * 199 * metres, rel=1e-3)
 
@@ -125,7 +126,7 @@ def test_evaluate_counts_every_labelled_pixel(model, model_path, tmp_path):
     Image.fromarray(image).save(tmp_path / "a.png")
     Image.fromarray(truth).save(tmp_path / "b.png")
     found = json.loads(run("evaluate", model_path, tmp_path / "a.png", tmp_path / "b.png", "--json").stdout)
-    given = model.label(image).labels.compute().repeat(4, 0).repeat(4, 1)[:1100, :403]
+    given = model.label(image).labels.compute()
     confusion = np.bincount((truth * 4 + given).ravel(), minlength=16).reshape(4, 4)[1:, 1:]
     assert found["confusion"] == confusion.tolist()
     assert found["accuracy"] == pytest.approx(100 * np.trace(confusion) / confusion.sum(), abs=0.01)

@@ -42,7 +42,7 @@ def files(tmp_path, monkeypatch, model_path):
         ("train a.png one.png -o new", ["one.png", "single class"]),
         ("train a.png mask.png -o mask.png", ["mask.png", "not a model"]),
         ("train a.png mask.png -o new --leaf 12", ["leaf", "power of two"]),
-        ("train a.png mask.png -o new --leaf 8 --top 12", ["top height", "at most 8"]),
+        ("train a.png mask.png -o new --leaf 8 --top 12 --preset paper", ["top height", "at most 8"]),
         ("train a.png mask.png -o new --pixel-size 3", ["not a length"]),
         ("evaluate m a.png narrow.png", ["narrow.png"]),
     ],
@@ -73,7 +73,9 @@ def test_a_model_of_a_later_format_asks_for_an_upgrade():
 
 @pytest.mark.parametrize("array", [np.zeros((2, 2)), np.array([{}], object)])
 def test_a_model_with_a_misfit_or_pickled_array_is_refused(array):
-    assert "damaged" in rewritten(lambda name, _, file: name == "network.head.npy" and not np.save(file, array))
+    assert "damaged" in rewritten(
+        lambda name, _, file: name == "scorer.leaves.mix.weights.npy" and not np.save(file, array)
+    )
 
 
 def test_a_dry_run_writes_nothing(tmp_path):

@@ -17,13 +17,21 @@ from gigactf.pipeline.cluster import TASKS_PER_THREAD
 from gigactf.pipeline.executor import Job, connect
 from tests.pipeline.outputs import contents, images_in_table
 from tests.pipeline.processes import Cluster, wait_for
-from tests.scenes import NAMES, refusal, run, scene
+from tests.scenes import NAMES, refusal, run, scene, whole, write_slide
 
 
 @pytest.mark.parametrize("way", ["address", "file"])
 def test_labels_are_those_of_threads(cluster, model_path, slide, expected, tmp_path, way):
     run("label", model_path, slide, "-o", tmp_path, "--scheduler", getattr(cluster, way))
     assert contents(tmp_path / "slide") == expected
+
+
+def test_fine_labels_are_the_exhaustive_ones_of_threads(cluster, model_of_leaf, tmp_path):
+    model, slide = model_of_leaf(16), write_slide(tmp_path / "a.tif", scene((300, 4400))[0])
+    for effort in model.automata:
+        lazy = model.label(slide, effort=effort, index=tmp_path / "index")
+        saved = lazy.save(tmp_path / effort, scheduler=cluster.address)
+        np.testing.assert_array_equal(whole(saved), whole(model.label(slide, effort=effort, exhaustive=True)))
 
 
 def test_the_client_decodes_no_pixels(cluster, model, slide, expected, tmp_path, monkeypatch):
