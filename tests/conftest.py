@@ -29,7 +29,7 @@ def model_of_leaf():
     @cache
     def train(leaf):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(context, "STEPS", (60, 60))
+            patch.setattr(context, "STEPS", (240, 240) if leaf == 16 else (60, 60))
             trained = gigactf.train(*scene((max(48 * leaf, 128),) * 2, region=max(12 * leaf, 40)), leaf=leaf)
         gates = {"fast": 1.0, "balanced": 0.01, "thorough": 0.0}
         return replace(trained, automata={e: trained.automata[e]._replace(resolution_gate=gates[e]) for e in gates})

@@ -46,6 +46,7 @@ def test_a_version_1_model_keeps_its_confidence_and_depths_at_any_effort_and_sav
 
 def test_a_version_1_index_still_serves_its_model(tmp_path):
     store = shutil.copytree(V1 / "index.zarr", tmp_path / "index.zarr")
-    result = gigactf.load_model(V1 / "default.model").label(V1 / "scene.png", index=store).save(tmp_path / "a")
+    pixels = np.asarray(Image.open(V1 / "scene.png"))  # it indexes the array, and not the file
+    result = gigactf.load_model(V1 / "default.model").label(pixels, index=store).save(tmp_path / "a")
     assert result.summary["pixels_decoded"] == 0
     assert (result.labels.compute() != np.asarray(Image.open(V1 / "default.png"))).sum() <= 1

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import dask.array
 import numpy as np
 import pytest
@@ -5,6 +7,9 @@ import tifffile
 
 import gigactf
 from gigactf.grid import Window
+from gigactf.smemm.automaton import Automaton
+from gigactf.smemm.context_scorer import gate_for
+from gigactf.smemm.tree import TOP
 from tests.scenes import paint, scene, whole, write_slide
 
 
@@ -28,12 +33,16 @@ def test_labels_equal_the_exhaustive_ones_for_any_block_and_workers(request, tmp
 @pytest.mark.parametrize("leaf", [4, 16])
 def test_tiles_under_a_stopped_node_are_never_decoded(model, model_of_leaf, tmp_path, decoded, leaf):
     """Where labels are pixels, a tile's texture codes take a rim from the eight tiles around it."""
-    trained, rim = (model, 1) if leaf == 4 else (model_of_leaf(leaf), 0)
+    trained, rim = model, int(leaf == 4)
+    if leaf == 16:  # it reads full resolution under every node that goes on
+        automaton = Automaton.ungated(TOP)
+        automata = {"balanced": automaton._replace(gate=np.maximum(automaton.gate, gate_for(0.01)))}
+        trained = replace(model_of_leaf(leaf), automata=automata)
     labels = np.ones((2048, 2048), np.uint8)
     labels[1370:1440, 605:675] = 3
     slide = write_slide(tmp_path / "a.tif", paint(labels))
     decoded.clear()
-    result = trained.label(slide, effort="thorough" if leaf == 16 else None, block=2048).save(tmp_path / "out")
+    result = trained.label(slide, block=2048).save(tmp_path / "out")
     assert {place[1:] for place in decoded if place[0] == 0} == set(Window(5, 2, 6, 3).grown(rim).tiles(1, 1))
     assert len(decoded) == len(set(decoded))
     assert result.summary["pixels_decoded"] <= len(decoded) * 256**2 < 2048**2 / 8 * (1 + rim)
@@ -41,7 +50,7 @@ def test_tiles_under_a_stopped_node_are_never_decoded(model, model_of_leaf, tmp_
 
 
 @pytest.mark.parametrize("tile", [240, 256, 1280])
-@pytest.mark.parametrize(("leaf", "shape"), [(4, (1300, 2100)), (8, (2600, 600)), (16, (600, 4700))])
+@pytest.mark.parametrize(("leaf", "shape"), [(4, (1300, 2100)), (8, (2600, 1300)), (16, (600, 4700))])
 def test_a_file_with_no_pyramid_is_decoded_once(model, model_of_leaf, tmp_path, decoded, tile, leaf, shape):
     trained = model if leaf == 4 else model_of_leaf(leaf)
     tifffile.imwrite(tmp_path / "a.tif", scene(shape)[0], tile=(tile, tile))
