@@ -6,7 +6,12 @@ import pytest
 import gigactf
 from gigactf.sources.stored import StoredSource
 from gigactf.training import context, paper
-from tests.scenes import NAMES, scene
+from tests.scenes import NAMES, deepened, scene
+
+
+def limit_steps(patch, steps):
+    for name in ("FEWEST_STEPS", "MOST_STEPS", "MOST_FROM_MARKS"):
+        patch.setattr(context, name, steps)
 
 
 @pytest.fixture(scope="session")
@@ -27,10 +32,11 @@ def model_of_leaf():
     """Briefly trained models, by leaf. Their efforts read full resolution nowhere, in places and everywhere."""
 
     @cache
-    def train(leaf):
+    def train(leaf, deep=False):
+        image, truth = scene((max(48 * leaf, 128),) * 2, region=max(12 * leaf, 40))
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(context, "STEPS", (240, 240) if leaf == 16 else (60, 60))
-            trained = gigactf.train(*scene((max(48 * leaf, 128),) * 2, region=max(12 * leaf, 40)), leaf=leaf)
+            limit_steps(patch, 240 if leaf == 16 else 60)
+            trained = gigactf.train(deepened(image) if deep else image, truth, leaf=leaf)
         gates = {"fast": 1.0, "balanced": 0.01, "thorough": 0.0}
         return replace(trained, automata={e: trained.automata[e]._replace(resolution_gate=gates[e]) for e in gates})
 
@@ -53,5 +59,5 @@ def decoded(monkeypatch):
 @pytest.fixture
 def briefly(monkeypatch):
     """Training for tests that need a model, but not a good one."""
-    monkeypatch.setattr(context, "STEPS", (30, 30))
+    limit_steps(monkeypatch, 30)
     monkeypatch.setattr(paper, "AREA", 1 << 20)

@@ -35,6 +35,11 @@ def scene(shape=(512, 512), seed=0, region=200):
     return paint(labels, seed), labels
 
 
+def deepened(image):
+    """In 16 bits, with a fourth band."""
+    return np.dstack([image, 255 - image[..., 0]]).astype(np.uint16) * 40 + 1000
+
+
 def masked(image, valid):
     return np.ma.masked_array(image, np.repeat(~valid[..., None], image.shape[2], 2))
 

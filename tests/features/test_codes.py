@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gigactf.features import Codebook, Raster
-from gigactf.features.codebook import to_bytes
+from gigactf.features.levels import to_bytes
 from gigactf.sources import Pixels
 from tests import naive
 

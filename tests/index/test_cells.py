@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from gigactf import open_image
-from gigactf.features import Codebook, Pyramid
+from gigactf.features import Codebook, Pyramid, Raster
 from gigactf.grid import Window
-from gigactf.index.cells import pool_histograms, squares
+from gigactf.index.cells import Cells, Layout, squares
 from gigactf.index.chunks import ChunkReader
 from gigactf.index.sections import view_section
 from gigactf.smemm.nodes import nodes_in
@@ -16,20 +16,26 @@ from tests.scenes import masked, scene
 
 
 @pytest.mark.parametrize("side", [1, 2, 4, 8])
-@pytest.mark.parametrize("bands", [1, 3, 4, 13])
-def test_squares_hold_their_values_row_by_row(side, bands):
+@pytest.mark.parametrize(("bands", "dtype"), [(1, np.uint8), (3, np.uint8), (4, np.uint8), (13, np.uint16)])
+def test_squares_hold_their_values_row_by_row(side, bands, dtype):
     rng = np.random.default_rng(0)
-    grid, nodes = rng.integers(0, 256, (3 * side, 5 * side, bands), np.uint8), rng.integers(0, (3, 5), (20, 2))
+    grid, nodes = rng.integers(0, 256, (3 * side, 5 * side, bands), dtype), rng.integers(0, (3, 5), (20, 2))
     expected = [grid[Window.tile(y, x, side, side).slices].ravel() for y, x in nodes]
     np.testing.assert_array_equal(squares(grid, nodes, side), expected)
 
 
-def test_pooled_histograms_weigh_by_covered_pixels():
-    rng = np.random.default_rng(0)
-    histograms, amounts = rng.integers(0, 256, (30, 4, 9), np.uint8), rng.integers(0, 3, (30, 4, 2)) * 30
-    amounts[0] = 0
-    expected = np.sqrt((histograms**2.0 * amounts[..., :1]).sum(1) / np.maximum(amounts[..., :1].sum(1), 1))
-    assert np.abs(pool_histograms(histograms.reshape(-1, 9), amounts.reshape(-1, 2)) - expected).max() < 0.51
+@pytest.mark.parametrize(("leaf", "dtype"), [(1, np.uint8), (2, np.uint8), (4, np.uint16), (16, np.uint8)])
+def test_mean_values_are_those_of_each_leaf_and_say_which_leaves_are_whole(leaf, dtype):
+    rng, cells = np.random.default_rng(0), Cells(ContextTree.of(leaf), Layout(1, 1, 5, dtype), (1, 2))
+    side, window = min(leaf, 4), Window(0, 0, len(cells.image) - 1, cells.image.shape[1] - 3)
+    data = rng.integers(0, np.iinfo(dtype).max, (*window.shape, 5), dtype)
+    cover = rng.choice(np.uint8([0, 1, 2]), window.shape, p=[0.02, 0.02, 0.96])
+    cells.put_pixels(window, Raster(data, cover))
+    leaves = nodes_in(Window(0, 0, 8, 16))
+    for (y, x), means, whole in zip(leaves, *cells.mean_values(leaves), strict=True):
+        square = Window.tile(y, x, side, side).slices
+        assert whole == ((cover[square] == 2).sum() == side**2)
+        assert not whole or means == pytest.approx(data[square].mean((0, 1)))
 
 
 @pytest.fixture(scope="module")

@@ -76,7 +76,7 @@ DAMAGE = {
         "scorer.leaves.pixels.gain",
         "calibration.curve",
         "novelty.prototypes",
-        "novelty.reach",
+        "novelty.mean_reach",
     ],
 )
 def test_a_damaged_array_is_refused(model_of_leaf, tmp_path, name, damage):

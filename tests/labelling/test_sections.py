@@ -10,7 +10,7 @@ import tifffile
 from gigactf.grid import Window
 from gigactf.results.folder import PLANES
 from gigactf.smemm.automaton import EFFORTS
-from tests.scenes import masked, paint, scene, whole, write_slide
+from tests.scenes import deepened, masked, paint, scene, whole, write_slide
 
 
 def picture(shape, leaf):
@@ -45,6 +45,7 @@ CASES = [
     (8, (2301, 333), "geotiff"),
     (8, (3003, 201), "inexact strips"),
     (8, (150, 4503), "coarser flat"),
+    (8, (133, 2203), "deep masked"),
     (1, (301, 530), "masked"),
     (1, (403, 722), "inexact pyramid"),
 ]
@@ -54,9 +55,9 @@ CASES = [
 def case(request, model_of_leaf, tmp_path_factory):
     """A model, an image of several sections, and for each effort the planes of a lazy result with no index."""
     (leaf, shape, form), path = request.param, tmp_path_factory.mktemp("case") / "a.tif"
-    model, image = model_of_leaf(leaf), picture(shape, leaf)
-    if form == "masked":
-        image = masked(image, holes(shape, leaf))
+    model, image = model_of_leaf(leaf, True) if "deep" in form else model_of_leaf(leaf), picture(shape, leaf)
+    if "masked" in form:
+        image = masked(deepened(image) if "deep" in form else image, holes(shape, leaf))
     elif form == "geotiff":
         image = write_geotiff(path, image, holes(shape, leaf))
     elif "strips" in form:

@@ -5,7 +5,7 @@ import numpy as np
 from gigactf.features import Raster
 from gigactf.features.raster import EMPTY, WHOLE, shrink
 from gigactf.grid import Window
-from gigactf.index.cells import Cells
+from gigactf.index.cells import Cells, Layout
 from gigactf.smemm.context_network import layer_shapes
 from gigactf.smemm.window_scorer import WindowScorer
 from gigactf.training.leaves import LeafSet
@@ -44,7 +44,7 @@ def random_weights(rng, tree, classes, spread=1.0):
 
 def random_cells(rng, tree, shape, valid=None):
     """`shape` is in nodes of height 3, and `valid` in pixels."""
-    cells = Cells(tree, BINS, BANDS, shape)
+    cells = Cells(tree, Layout(BINS, BINS, BANDS, np.uint8), shape)
     valid = np.ones([side * tree.side(3) for side in shape], bool) if valid is None else valid
     full = Raster(np.zeros((*valid.shape, BANDS), np.uint8), valid * np.uint8(WHOLE))
     for height in tree.observed:

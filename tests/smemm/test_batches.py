@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gigactf.grid import Window
-from gigactf.index.cells import Cells
+from gigactf.index.cells import Cells, Layout
 from gigactf.smemm.nodes import nodes_in
 from gigactf.smemm.tree import COARSE, ContextTree
 from gigactf.training.crops import Sample
@@ -54,33 +54,32 @@ def maxima(marks, rows):
     return marks.reshape(rows, side, -1, side).max((1, 3))
 
 
-def telling_sample(rng, tree, shape):
+def telling_sample(rng, tree, shape, dtype=np.uint8):
     """All that is observed of it can be worked out from its marks, however it is turned."""
-    cells = Cells(tree, 5, 3, shape)
+    cells = Cells(tree, Layout(5, 5, 3, dtype), shape)
     ramp = np.add.outer(2 * np.arange(len(cells.image)), np.arange(cells.image.shape[1]) // 2)
     marks = (1 + ramp + rng.integers(0, 9, ramp.shape)).astype(np.uint8)
-    cells.image[:] = marks[..., None] * np.uint8([1, 2, 3])
+    cells.image[:] = marks[..., None] * dtype([1, 2, 3])
     for height in tree.observed:
         for grid in cells.grids(height):
             grid[:] = maxima(marks, len(grid))[..., None] * np.arange(1, grid.shape[2] + 1, dtype=grid.dtype)
     return Sample(cells, marks, marks % 5)
 
 
-@pytest.mark.parametrize("leaf", [1, 4, 16])
+@pytest.mark.parametrize(("leaf", "dtype"), [(1, np.uint8), (4, np.uint16), (16, np.uint8)])
 @pytest.mark.parametrize("count", [1, 5, 40])
-def test_marks_stay_on_their_pixels_and_cells_under_every_turn(leaf, count):
+def test_marks_stay_on_their_pixels_and_cells_under_every_turn(leaf, dtype, count):
     rng, tree = np.random.default_rng(count), ContextTree.of(leaf)
-    samples = [telling_sample(rng, tree, tuple(rng.integers(1, 4, 2).tolist())) for _ in range(count)]
-    sheet, marks = make_sheet(samples, None, np.random.default_rng(0))
+    samples = [telling_sample(rng, tree, tuple(rng.integers(1, 4, 2).tolist()), dtype) for _ in range(count)]
+    sheet, marks = make_sheet(samples, np.random.default_rng(0))
     assert sorted(marks[marks > 0]) == sorted(np.concatenate([sample.marks.ravel() for sample in samples]))
-    assert (sheet.image == marks[..., None] * np.uint8([1, 2, 3])).all()
+    assert (sheet.image == marks[..., None] * dtype([1, 2, 3])).all()
     for grid in (*(sheet.grids(height).histograms for height in tree.observed), sheet.grids(COARSE).amounts):
         assert (grid == maxima(marks, len(grid))[..., None] * np.arange(1, grid.shape[2] + 1, dtype=grid.dtype)).all()
-    assert (make_sheet(samples, 2, np.random.default_rng(0))[1] == marks * (marks % 5 != 2)).all()
 
 
 def test_all_eight_turns_occur():
     rng = np.random.default_rng(0)
     sample = telling_sample(rng, ContextTree.of(1), (1, 1))
-    found = {make_sheet([sample], None, rng)[1][:8, :8].tobytes() for _ in range(80)}
+    found = {make_sheet([sample], rng)[1][:8, :8].tobytes() for _ in range(80)}
     assert found == {np.rot90(marks, k).tobytes() for marks in (sample.marks, sample.marks.T) for k in range(4)}

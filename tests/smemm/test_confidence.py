@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gigactf.smemm.calibration import Calibration
-from gigactf.smemm.novelty import NoveltyDetector
+from gigactf.smemm.novelty import TopNovelty
 
 
 @pytest.mark.parametrize("points", [1, 2, 30, 101])
@@ -34,9 +34,9 @@ def test_a_node_is_familiar_if_a_prototype_is_near_in_colour_and_one_in_all(seed
     gaps, pixels = (nodes[:, None].astype(int) - prototypes) ** 2, rng.integers(0, 100, 300)
     distances = [gaps[..., :bins].sum(2).min(1) for bins in (4, 9)]
     reach = [np.sort(own)[200] for own in distances]
-    detector = NoveltyDetector(prototypes, np.array([(4, reach[0]), (9, reach[1])]), np.array([10]))
+    detector = TopNovelty(prototypes, np.array([(4, reach[0]), (9, reach[1])]), np.array([10]))
     expected = (distances[0] <= reach[0]) & (distances[1] <= reach[1]) | (pixels < 10)
-    assert (detector.familiar(nodes, pixels) == expected).all()
+    assert (detector.is_odd(nodes, pixels) != expected).all()
 
 
 def test_a_detector_knows_more_of_what_it_saw_and_nothing_else():
@@ -46,6 +46,6 @@ def test_a_detector_knows_more_of_what_it_saw_and_nothing_else():
         return np.rint(255 * np.sqrt(rng.multinomial(256, shares, 500) / 256)).astype(np.uint8)
 
     *known, other = rng.dirichlet(np.ones(20), 4)
-    detector, pixels = NoveltyDetector.fit(np.vstack([histograms(s) for s in known]), 256, 8), np.full(500, 256)
-    assert all(detector.familiar(histograms(shares), pixels).mean() > 0.97 for shares in known)
-    assert not detector.familiar(histograms(other), pixels).any()
+    detector, pixels = TopNovelty.fit(np.vstack([histograms(s) for s in known]), 256, 8), np.full(500, 256)
+    assert all(detector.is_odd(histograms(shares), pixels).mean() < 0.03 for shares in known)
+    assert detector.is_odd(histograms(other), pixels).all()

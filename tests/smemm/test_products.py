@@ -75,6 +75,9 @@ def check_features(count, length):
     weights, bias = rng.integers(-32767, 32768, (length, 64)), rng.integers(-(1 << 20), 1 << 20, 64, np.int32)
     expected = np.clip(features @ weights + bias >> 10, 0 if relu else -32767, 32767)
     np.testing.assert_array_equal(products.embed_whole(features, in_pairs(weights), bias, relu, 10), expected)
+    levels, weights = rng.integers(0, 32768, features.shape, np.uint16), weights // 100
+    expected = np.clip(levels @ weights + bias >> 13, 0 if relu else -32767, 32767)
+    np.testing.assert_array_equal(products.embed_whole(levels, in_pairs(weights), bias, relu, 13), expected)
 
 
 @pytest.mark.parametrize("check", [check_floats, check_whole_numbers])

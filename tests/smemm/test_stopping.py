@@ -8,13 +8,14 @@ from gigactf.smemm.automaton import Automaton, verdicts
 from gigactf.smemm.calibration import Calibration
 from gigactf.smemm.context_scorer import ContextScorer, gate_for
 from gigactf.smemm.descent import Descent
+from gigactf.smemm.novelty import Novelty
 from gigactf.smemm.tree import TOP, ContextTree, Tree
 from tests.smemm.samples import random_cells, random_scorer, random_weights
 
 
-def both_descents(tree, classes, scorer, automaton, view, leaves):
+def both_descents(tree, classes, scorer, automaton, view, leaves, novelty=None):
     return (
-        Descent(tree, classes, scorer, automaton, Calibration.identity(), None, exhaustive).run(
+        Descent(tree, classes, scorer, automaton, Calibration.identity(), novelty, exhaustive).run(
             view, leaves, lambda _: leaves
         )
         for exhaustive in (False, True)
@@ -57,7 +58,9 @@ def test_stopping_short_changes_no_label_where_nodes_see_each_other(seed):
     for y, x in rng.integers(0, valid.shape, (seed % 3 * 4, 2)):
         valid[y : y + rng.integers(1, 20 * tree.leaf), x : x + rng.integers(1, 20 * tree.leaf)] = False
     cells, leaves = random_cells(rng, tree, (4, 6), valid), Window(0, 0, 32, 48)
-    short, full = both_descents(tree, classes, scorer, automaton, cells, leaves)
+    # Suspects go on though their labels are final.
+    suspects = SimpleNamespace(judge=lambda _, height, nodes, top: Novelty(nodes @ (1, 2) % 3 == height - 3))
+    short, full = both_descents(tree, classes, scorer, automaton, cells, leaves, suspects if seed % 2 else None)
     assert (short.labels == full.labels).all()
     covered = valid.reshape(len(full.labels), tree.label_side, -1, tree.label_side).any((1, 3))
     assert ((full.labels > 0) == covered).all()
