@@ -131,8 +131,12 @@ def test_areas_count_valid_pixels_exactly(model_of_leaf, leaf, cut):
         assert given[valid].all()
         found = [row["pixels"] for row in result.areas()]
         assert abs(sum(found) - valid.sum()) <= (side > 1)  # each class is rounded
-        # Labels that share a leaf share its gaps evenly, whatever their classes.
-        assert found == pytest.approx(np.bincount(given[valid])[1:], rel=1e-3 * (side > 1), abs=0)
+        # A leaf's labels share its gaps evenly, so gaps under two classes in one leaf may go to the wrong one.
+        rows, columns = np.nonzero((given > 0) & ~valid)
+        gaps = np.zeros((*Window.of(shape).reduced(leaf).shape, 4), int)
+        np.add.at(gaps, (rows // leaf, columns // leaf, given[rows, columns]), 1)
+        unsure = gaps[np.count_nonzero(gaps, axis=2) > 1].sum()
+        assert np.abs(found - np.bincount(given[valid])[1:]).max() <= unsure
 
 
 def test_the_areas_of_a_region_count_only_its_own_gaps(model_of_leaf):

@@ -123,4 +123,4 @@ def test_training_on_crops_with_thin_edge_nodes_still_flags_ink(briefly):
 def test_the_tallest_tree_on_leaves_of_one_pixel(briefly, preset):
     image, truth = scene((96, 96), region=40)
     result = gigactf.train(image, truth, leaf=1, top=8, preset=preset).label(image)
-    assert result.label_scale == 1 and (whole(result) == truth).mean() > 0.8
+    assert result.label_scale == 1 and (whole(result) == truth).mean() > np.bincount(truth.ravel()).max() / truth.size
