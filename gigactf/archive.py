@@ -80,7 +80,7 @@ def load(path: storage.PathLike, kind: str, version: int, build: Callable[[dict[
         raise ModelError(f"{name}: no such file; train a model first, and name it before the images") from None
     except OSError as error:
         raise ModelError(f"{name}: cannot read it ({error.strerror or error})") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, IndexError, TypeError, ValueError, MemoryError):
+    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, AttributeError, TypeError, ValueError, MemoryError):
         raise ModelError(
             f"{name}: not a gigactf model, or a damaged one; name the model first, or train again"
         ) from None

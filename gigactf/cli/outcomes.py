@@ -13,7 +13,8 @@ def labelled(done: Sequence[Any], out: str) -> None:
     """A line for each `Outcome` of a cohort, and what to know before using its table. Exits with 1 if any failed."""
     from gigactf import storage
     from gigactf.results.folder import partial_in_words
-    from gigactf.results.report import REPORT, UNFAMILIAR
+    from gigactf.results.report import REPORT
+    from gigactf.results.words import UNFAMILIAR
 
     for outcome in done:
         if summary := outcome.summary:

@@ -44,6 +44,7 @@ class Cells:
         self.tree, self.layout, self.shape = tree, layout, shape
         self.observed: Counter[int] = Counter()  # how many nodes were last asked for, by height
         self._grids: dict[int, Grids] = {}
+        self.extent = shape[0] * tree.side(COARSE), shape[1] * tree.side(COARSE)  # where the image ends, in pixels
         self.filled = 0, 0  # the rows and columns of `image` up to the far edge of what was put there
         self.image_cover: np.ndarray | None = None  # EMPTY, PART or WHOLE for `image`, once any is not WHOLE
 
@@ -104,17 +105,24 @@ class Cells:
         return amounts
 
     def cover(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Full resolution tells how much of each leaf is missing. Its labels that are covered in part share that."""
+        """Full resolution tells how much of each leaf is missing. Its labels that are covered in part share that.
+
+        Where the model's grid is coarser than the image, a pixel that is covered in part counts as half.
+        """
         assert self.image_cover is not None
         cover = squares(self.image_cover[..., None], leaves, self.tree.labels_per_leaf)
-        covered = cover != EMPTY
+        covered, side = cover != EMPTY, self.tree.label_side
         if 0 not in self.tree.observed:
-            return covered, np.zeros(cover.shape)
+            return covered, (cover == PART) / 2
         self.load(0, leaves)
-        amounts = _sum_squares(self.grids(0).amounts, leaves, 1)
-        painted = np.minimum(covered.sum(1) * self.tree.label_side**2, amounts.sum(1))
-        parts = np.where((cover == PART).any(1, keepdims=True), cover == PART, covered)
-        return covered, parts * ((painted - amounts[:, 0]) / np.maximum(parts.sum(1), 1))[:, None]
+        present, lacking = _sum_squares(self.grids(0).amounts, leaves, 1).T
+        starts = leaves[..., None] * self.tree.leaf + np.arange(0, self.tree.leaf, side)
+        heights, widths = np.clip(np.array(self.extent)[:, None] - starts, 0, side).swapaxes(0, 1)
+        sizes = (heights[:, :, None] * widths[:, None]).reshape(cover.shape)
+        valid = present - (present + lacking - sizes.sum(1)) / 2
+        sizes = sizes * covered
+        parts = sizes * np.where((cover == PART).any(1, keepdims=True), cover == PART, True)
+        return covered, parts * ((sizes.sum(1) - valid) / np.maximum(parts.sum(1), 1))[:, None]
 
 
 @kernel

@@ -56,8 +56,9 @@ class ChunkReader:
         return raster
 
     def finish(self, section: Place) -> None:
-        """Let go of a section's pixels."""
-        self.pyramid.forget(Window.tile(*section, self.tree.section, self.tree.section))
+        """Let go of a section's pixels, but for those in the halos of later sections."""
+        reach = 2 * self.tree.halo(self.tree.top) * self.tree.leaf  # the rim is no wider than the halo
+        self.pyramid.forget(Window.tile(*section, self.tree.section, self.tree.section).grown(-reach))
 
     def _keeps(self, array: ShardedArray) -> bool:
         return False

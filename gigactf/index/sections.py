@@ -57,6 +57,7 @@ class _SectionCells(Cells):
         self._observed = section.grown(tree.halo(COARSE)).clip(Window.of(chunks.pyramid.shape).reduced(tree.leaf))
         _, _, rows, columns = self._observed.relative_to(corner).reduced(1 << TOP).times(2)
         super().__init__(tree, Layout.of(chunks.codebook), (rows, columns))
+        self.extent = Window.of(chunks.pyramid.shape).relative_to(corner.times(tree.leaf))[2:]
         self._loaded: set[tuple[int, int, int]] = set()
 
     def load(self, height: int, nodes: np.ndarray) -> None:

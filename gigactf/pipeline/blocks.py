@@ -142,9 +142,9 @@ class ImageWork(ABC):
             raise ImageError(f"{self.image.name}: it changed while it was being labelled; run the command again")
         if all(note["reused"] for note in notes) and (summary := self._intact_summary()):
             return summary
-        self._write_pictures(model)
-        self.write_more(model)
         info, sums = self.image.info, np.sum([note["sums"] for note in notes], 0).sum(1)
+        self._write_pictures(model, any_unfamiliar=sums[4] > 0)
+        self.write_more(model)
         counts = sum((Counter(note["counts"]) for note in notes), Counter(labels=int(sums[0])))
         libraries = {module.__name__: module.__version__ for module in (np, numba, tifffile, imagecodecs)}
         summary = {
@@ -178,17 +178,21 @@ class ImageWork(ABC):
         write_json(self._path(files.SUMMARY), summary)
         return summary
 
-    def _write_pictures(self, model: Any) -> None:
+    def _write_pictures(self, model: Any, any_unfamiliar: bool) -> None:
         info, labels = self.image.info, self.folder.planes["labels"]
         picture, reduction = self.preview(model)
         # Every step-th label is fine enough for the overlay, and is collected while the TIFF is written.
         step = 1 << max((max(self.folder.shape) // 1024).bit_length() - 1, 0)
         small = np.empty(Window.of(self.folder.shape).reduced(step).shape, labels.dtype)
+        confidence = np.empty(small.shape, np.uint8) if any_unfamiliar else None
 
         def read(window: Window) -> np.ndarray:
             values = labels.read(window)
             place = Window(*(ceil_div(edge, step) for edge in window))
-            small[place.slices] = values[-window.y0 % step :: step, -window.x0 % step :: step]
+            thinned = np.s_[-window.y0 % step :: step, -window.x0 % step :: step]
+            small[place.slices] = values[thinned]
+            if confidence is not None:
+                confidence[place.slices] = self.folder.planes["confidence"].read(window)[thinned]
             return values
 
         options = tiff_placement(info.geo, info.pixel_size, self.label_scale, self.classes)
@@ -197,9 +201,8 @@ class ImageWork(ABC):
         rows, columns = (
             min(n * reduction / (self.label_scale * step), m) for n, m in zip(picture.shape, small.shape, strict=False)
         )
-        storage.write_bytes(
-            self._path(files.OVERLAY), overlay_jpeg(to_rgb(picture, info.bands), small, (rows, columns), self.classes)
-        )
+        overlay = overlay_jpeg(to_rgb(picture, info.bands), small, (rows, columns), self.classes, confidence)
+        storage.write_bytes(self._path(files.OVERLAY), overlay)
 
     def _intact_summary(self) -> dict[str, Any] | None:
         summary = read_summary(self.folder.path)

@@ -139,7 +139,9 @@ class TreeWork(ImageWork):
             for section in block.tiles(side, side):
                 area = Window.tile(*section, side, side)
                 leaves = block.clip(area).reduced(tree.labels_per_leaf)
-                labels, confidence, heights, nodes, gaps = descent.run(*view_section(chunks, section, leaves))
+                window = leaves.times(tree.labels_per_leaf)
+                kept = block.clip(area).relative_to(window)
+                labels, confidence, heights, nodes, gaps = descent.run(*view_section(chunks, section, leaves), kept)
                 chunks.finish(section)
                 counts["nodes_evaluated"] += int(nodes.sum())
                 counts["leaves"] += int(np.count_nonzero(heights))
@@ -151,7 +153,6 @@ class TreeWork(ImageWork):
                 ]
                 if not labels.min():
                     planes[1:] = [plane * (labels > 0) for plane in planes[1:]]
-                window = leaves.times(tree.labels_per_leaf)
                 yield section, [_in_chunk(plane, window, block.clip(area), area) for plane in planes]
         counts["pixels_decoded"] += pyramid.pixels_decoded
 

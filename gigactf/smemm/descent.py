@@ -37,8 +37,11 @@ class Descent(NamedTuple):
     novelty: NoveltyDetector | None = None
     exhaustive: bool = False
 
-    def run(self, view: View, wanted: Window, walked: Callable[[int], Window]) -> Decisions:
-        """Label a window of the view's leaves. `walked` gives the leaves to visit at a height, halo and all."""
+    def run(self, view: View, wanted: Window, walked: Callable[[int], Window], kept: Window | None = None) -> Decisions:
+        """Label a window of the view's leaves. `walked` gives the leaves to visit at a height, halo and all.
+
+        If only a window of the labels is `kept`, the gaps are those under it.
+        """
         tree, automaton, walk = self.tree, self.automaton, self.scorer.walk(view, self.automaton, self.exhaustive)
         planes, evaluated = np.zeros((3, *wanted.shape), np.uint8), np.zeros(tree.top + 1, np.int64)
         nodes = nodes_in(walked(tree.top).reduced(1 << tree.top))
@@ -67,7 +70,8 @@ class Descent(NamedTuple):
             if found.unfamiliar is not None:
                 _flag(unfamiliar, wanted.y0, wanted.x0, found.height, found.unfamiliar)
             if height == 0:
-                fine, gaps = self._refine(view, walk, wanted, planes[0], nodes, present & ~settled, present & ~whole)
+                unsettled, partial = present & ~settled, present & ~whole
+                fine, gaps = self._refine(view, walk, wanted, kept, planes[0], nodes, unsettled, partial)
                 break
             split = np.flatnonzero(present & ~stop)
             nodes, parents = children_within(nodes.take(split, 0), *walked(height - 1).reduced(1 << height - 1))
@@ -83,6 +87,7 @@ class Descent(NamedTuple):
         view: View,
         walk: Walk,
         wanted: Window,
+        kept: Window | None,
         by_leaf: np.ndarray,
         leaves: np.ndarray,
         unsettled: np.ndarray,
@@ -98,8 +103,10 @@ class Descent(NamedTuple):
             covered, lacking = view.cover(leaves[cut])
             squares = labels.reshape(len(by_leaf), side, -1, side)
             key = places[cut, 0], slice(None), places[cut, 1]
-            squares[key] = kept = squares[key] * covered.reshape(-1, side, side)
-            gaps = np.bincount(kept.ravel(), lacking.ravel(), self.classes + 1)[1:]
+            squares[key] *= covered.reshape(-1, side, side)
+            if kept is not None:
+                labels[: kept.y0] = labels[kept.y1 :] = labels[:, : kept.x0] = labels[:, kept.x1 :] = 0
+            gaps = np.bincount(squares[key].ravel(), lacking.ravel(), self.classes + 1)[1:]
         return labels, gaps
 
 

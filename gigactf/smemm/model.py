@@ -90,7 +90,9 @@ class Smemm:
 
         classes, kind = classes_from_json(header["classes"], header["colours"]), SCORERS[header["scorer"]]
         leaf, reductions, windows = (header["tree"][key] for key in ("leaf", "reductions", "windows"))
-        tree = ContextTree.of(leaf) if kind is ContextScorer else Tree(leaf, tuple(reductions), tuple(windows))
+        tree = (ContextTree if kind is ContextScorer else Tree)(leaf, tuple(reductions), tuple(windows))
+        if kind is ContextScorer and tree != ContextTree.of(leaf):
+            raise ValueError("the tree is not the context scorer's")
         codebook = Codebook(**part("codebook"))
         model = cls(
             classes,
@@ -120,6 +122,12 @@ class Smemm:
         shapes += [(array, (heights,)) for automaton in self.automata.values() for array in automaton[:2]]
         fits = 0 < heights <= self.tree.top + 1 and self.coarsening in (1, 2, 4, 8, 16)
         fits &= self.novelty.check(self.codebook.bins, self.codebook.bands)
+        fits &= all(
+            ((bias >= 0) & (bias < 1)).all() and (gate >= 0).all() and gate[0] > 1 and resolution_gate >= 0
+            for bias, gate, resolution_gate in self.automata.values()
+        )
+        parts = self.calibration, self.novelty
+        fits &= all(np.isfinite(getattr(part, f.name)).all() for part in parts for f in fields(part))
         if not fits or any(array.shape != shape for array, shape in shapes):
             raise ValueError("the arrays do not fit each other")
 
