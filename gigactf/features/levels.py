@@ -32,8 +32,10 @@ def to_levels(pixels: Pixels, tone: np.ndarray) -> Raster:
     """As uint16. A third row of `tone` holds each band's median, which stands in where only that band is missing."""
     data, valid = pixels
     low, high, median = np.tile(tone, data.shape[1])
-    with np.errstate(over="ignore"):
-        rows = data.reshape(len(data), -1).astype(np.float32)
+    rows = packed(data).reshape(len(data), -1)
+    if rows.dtype not in (np.uint16, np.int16):  # the commonest need no copy
+        with np.errstate(over="ignore"):
+            rows = rows.astype(np.float32, copy=False)
     return _with_cover(_stretch(rows, low, LEVELS / (high - low), median).reshape(data.shape), valid)
 
 
@@ -58,7 +60,8 @@ def _stretch(rows: np.ndarray, low: np.ndarray, gain: np.ndarray, median: np.nda
     for y in range(len(rows)):
         source, target = rows[y], levels[y]
         for i in range(len(source)):
-            value = source[i] if abs(source[i]) < np.float32(np.inf) else median[i]
+            value, stand_in = np.float32(source[i]), median[i]
+            value = value if abs(value) < np.float32(np.inf) else stand_in
             level = (value - low[i]) * gain[i] + np.float32(LOW + 0.5)
             target[i] = np.int32(min(max(level, np.float32(1)), np.float32(HIGHEST)))
     return levels

@@ -14,13 +14,10 @@ from gigactf.features.clusters import k_means
 from gigactf.smemm.nodes import children
 from gigactf.smemm.tree import COARSE, OVERVIEW
 
-import os
-
-E = lambda k, v: eval(os.environ.get(k, str(v)))
 PROTOTYPES = 96
 SLACK = 1.5  # in squared distance, beyond all but the oddest training nodes
-MEAN_SLACK = E("MS", 5.0)  # the same for band values, of which a few marks show only part of the spread
-FLOOR = E("NF", 0.02)  # no direction of the band values counts as narrower than this share of the widest, in variance
+MEAN_SLACK, LEAST_REACH = 7.0, 0.1  # the same for band values, of which a few marks show only part of the spread
+FLOOR = 0.02  # no direction of the band values counts as narrower than this share of the widest, in variance
 UNSEEN = 0.15  # a coarse node is looked into if this share of its pixels has colours that nothing marked has
 
 
@@ -90,7 +87,7 @@ class LeafNovelty(NoveltyDetector):
     """
 
     whitening: np.ndarray  # from band values to a space in which the marked leaves spread alike in all directions
-    means: np.ndarray  # prototypes in that space
+    means: np.ndarray  # prototypes in that space, a column each
     mean_reach: np.ndarray  # one squared distance
     marked_colours: np.ndarray  # which bins of the first group occur in marked leaves
     prototypes: np.ndarray  # these three are as in TopNovelty, for the coarse nodes
@@ -103,9 +100,8 @@ class LeafNovelty(NoveltyDetector):
         means = means[:: len(means) // 20000 + 1].astype(np.float32)
         variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(means.T, ddof=0)))
         whitening = (directions / np.sqrt(variances + FLOOR * variances.max() + 1)).astype(np.float32)
-        points = means @ whitening
-        prototypes = _prototypes(points)
-        reach = MEAN_SLACK * np.quantile(_mean_distances(points, prototypes, 0.0), 0.99) + E("MB", 0.1)
+        prototypes = np.ascontiguousarray(_prototypes(means @ whitening).T)
+        reach = MEAN_SLACK * np.quantile(_mean_distances(means, whitening, prototypes, 0.0), 0.99) + LEAST_REACH
         top = TopNovelty.fit(coarse, pixels, len(colours))
         return cls(whitening, prototypes, np.array([reach]), colours > 1e-4, top.prototypes, top.reach, top.fewest)
 
@@ -119,13 +115,13 @@ class LeafNovelty(NoveltyDetector):
         if height > OVERVIEW:  # all leaves below have their pixels now, wherever the descent stops
             leaves = children(children(nodes))
             means, whole = view.mean_values(leaves)
-            far = _mean_distances(_transformed(means, self.whitening), self.means, self.mean_reach[0])
+            far = _mean_distances(means, self.whitening, self.means, self.mean_reach[0])
             return Novelty(None, 0, leaves[(far > self.mean_reach[0]) & whole])
         return Novelty()
 
     def check(self, bins: int, bands: int) -> bool:
-        shapes: Sequence[Any] = self.whitening.shape, self.means[:1].shape, self.mean_reach.shape
-        fits = shapes == ((bands, bands), (1, bands), (1,)) and self.marked_colours.shape <= (bins,)
+        shapes: Sequence[Any] = self.whitening.shape, self.means[:, :1].shape, self.mean_reach.shape
+        fits = shapes == ((bands, bands), (bands, 1), (1,)) and self.marked_colours.shape <= (bins,)
         return fits and TopNovelty(self.prototypes, self.reach, self.fewest).check(bins, bands)
 
 
@@ -134,31 +130,27 @@ def _prototypes(points: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _transformed(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """`points @ matrix`, with each row's sums in one order whatever the others are."""
-    out = np.empty(points.shape, np.float32)
-    for row in range(len(points)):
-        for j in range(len(matrix)):
-            total = np.float32(0)
-            for i in range(len(matrix)):
-                total += points[row, i] * matrix[i, j]
-            out[row, j] = total
-    return out
-
-
-@kernel
-def _mean_distances(points: np.ndarray, prototypes: np.ndarray, enough: float) -> np.ndarray:
-    """As `_distances`, for floats."""
-    distances, prototype = np.full(len(points), np.inf, np.float32), 0
-    for row in range(len(points)):
-        for _ in range(len(prototypes)):
-            total = np.float32(0)
-            for i in range(points.shape[1]):
-                total += (points[row, i] - prototypes[prototype, i]) ** 2
-            distances[row] = min(distances[row], total)
-            if total <= enough:
-                break
-            prototype = prototype + 1 if prototype + 1 < len(prototypes) else 0
+def _mean_distances(means: np.ndarray, whitening: np.ndarray, prototypes: np.ndarray, enough: float) -> np.ndarray:
+    """As `_distances`, after whitening. The prototype that served the row before mostly serves again."""
+    (bands, count), nearest = prototypes.shape, 0
+    distances, point, totals = np.empty(len(means), np.float32), np.empty(bands, np.float32), np.empty(count, np.float32)
+    for row in range(len(means)):
+        total = np.float32(0)
+        for j in range(bands):
+            value = np.float32(0)
+            for i in range(bands):
+                value += means[row, i] * whitening[i, j]
+            point[j] = value
+            total += (value - prototypes[j, nearest]) ** 2
+        if total > enough:
+            totals[:] = 0
+            for j in range(bands):
+                for k in range(count):
+                    totals[k] += (point[j] - prototypes[j, k]) ** 2
+            for k in range(count):
+                if totals[k] < total:
+                    total, nearest = totals[k], k
+        distances[row] = total
     return distances
 
 

@@ -30,6 +30,7 @@ AS_ACCURATE = 0.2  # points of accuracy, and of mean IoU
 CAUTION = E("CAUTION", 0.85)  # a committee agrees more often than it is right
 # Band values tell the class where a pixel is as wide as a road, or has more than the colours and near infrared.
 MEDIUM_RESOLUTION, FEW_BANDS, MICROSCOPIC = 4.0, 4, 1e-4
+SPECTRAL_LEAF = 2  # its labels are single pixels
 
 
 def is_spectral(intake: Intake) -> bool:
@@ -38,7 +39,7 @@ def is_spectral(intake: Intake) -> bool:
 
 
 def fit_context(dataset: Dataset, survey: Survey, spectral: bool, options: Options, executor: Executor) -> Fitted:
-    leaf = options.leaf or (E("SLEAF", 1) if spectral else survey.choose_leaf(LABELS_PER_LEAF))
+    leaf = options.leaf or (SPECTRAL_LEAF if spectral else survey.choose_leaf(LABELS_PER_LEAF))
     steps = _count_steps(survey, leaf)
     trial_steps, validated_steps = round(TRIAL_SHARE * steps), round(VALIDATED_SHARE * steps)
     begin = partial(Course, dataset, survey, spectral, options, executor, min(leaf, CONTEXT_LEAF))

@@ -16,9 +16,13 @@ from tests.benchmarks.harness import Bench
 # Each is a module of this folder, whose `run(bench)` returns its figures.
 GROUPS = (
     "speed",
+    "sizes",
     "accuracy",
+    "foci",
+    "marks",
+    "spectral",
+    "peers",
     "paper_table",
-    "edge_channel",
     "formats",
     "exports",
     "correction",
@@ -30,7 +34,7 @@ GROUPS = (
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("kit", help="the folder that holds data and tools")
-parser.add_argument("work", help="a folder with 20 GB free; the collages stay there for the next run")
+parser.add_argument("work", help="a folder with 20 GB free; the large images stay there for the next run")
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)}; by default all")
 arguments = parser.parse_args()
 if unknown := set(arguments.groups) - set(GROUPS):

@@ -18,7 +18,7 @@ SLIDES = 25  # how many slides' worth of blocks the scheduler is timed on
 
 
 def run(bench):
-    return measure(bench, bench.model("slide-train"), bench.collage("slide"))
+    return measure(bench, bench.model("slide-train"), bench.image("slide"))
 
 
 def measure(bench, model, slide):

@@ -47,10 +47,10 @@ def as_trestle(source, path):
 
 def run(bench):
     slide, mosaic = bench.model("slide-train"), bench.model("mosaic-train")
-    source, strips, vrt = bench.collage("mosaic-train"), bench.scratch / "strips.tif", bench.scratch / "mosaic.vrt"
+    source, strips, vrt = bench.image("mosaic-train"), bench.scratch / "strips.tif", bench.scratch / "mosaic.vrt"
     rasterio.shutil.copy(source, strips, driver="GTiff", compress="deflate", zlevel=1, bigtiff="yes")
     rasterio.shutil.copy(source, vrt, driver="VRT")
-    trestle = as_trestle(bench.collage("slide1g"), bench.scratch / "trestle.tif")
+    trestle = as_trestle(bench.image("slide1g"), bench.scratch / "trestle.tif")
 
     started = time.perf_counter()
     tifffile.imread(strips, maxworkers=CORES)

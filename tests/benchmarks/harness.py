@@ -8,14 +8,16 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-# The arguments of make_collage.py.
-COLLAGES = {
-    "slide-train": ("lung", "train", 32768),
-    "slide-train-flat": ("lung", "train", 32768, "--flat"),
-    "slide": ("lung", "test", 100000, "--seed", 1),
-    "slide1g": ("lung", "test", 32768, "--seed", 2),
-    "mosaic-train": ("aerial", "train", 16384),
-    "mosaic": ("aerial", "test", 50000, "--seed", 1, "--flat"),
+# The generator, and its arguments.
+WORKLOADS = {
+    "slide-train": ("make_quilt", "lung", "train", 32768, "--slide", "--seed", 50),
+    "slide": ("make_quilt", "lung", "test", 98000, "--slide", "--seed", 51),
+    "slide1g": ("make_quilt", "lung", "test", 32768, "--slide", "--seed", 52),
+    "mosaic-train": ("make_quilt", "aerial", "train", 32768, "--seed", 54),
+    "mosaic": ("make_quilt", "aerial", "test", 51000, "--seed", 55, "--flat"),
+    "foci-train": ("make_collage", "lung", "train", 32768),
+    "foci": ("make_collage", "lung", "test", 100000, "--seed", 1),
+    "foci1g": ("make_collage", "lung", "test", 32768, "--seed", 2),
 }
 # A child's peak memory starts at its parent's, so a small process starts the one that is measured.
 LAUNCHER = """
@@ -25,7 +27,7 @@ _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.enviro
 print(time.perf_counter() - started, usage.ru_maxrss)
 sys.exit(status != 0)
 """
-GIGACTF = (sys.executable, "-m", "gigactf")
+GIGACTF = (str(Path(sys.executable).with_name("gigactf")),)
 
 
 @dataclass
@@ -47,7 +49,7 @@ def timed(*command):
 
 
 class Bench:
-    """`kit` holds `data` and `tools`. Collages are kept in `work` between runs; all else is made anew in `scratch`."""
+    """`kit` holds `data` and `tools`. Workloads are kept in `work` between runs; all else is made anew in `scratch`."""
 
     def __init__(self, kit, work):
         self.data, self.tools, self.work = Path(kit) / "data", Path(kit) / "tools", Path(work)
@@ -61,19 +63,19 @@ class Bench:
     def tool(self, name, *arguments):
         return timed(sys.executable, self.tools / f"{name}.py", *arguments).output
 
-    def collage(self, name):
-        """The image's path. Its truth is beside it, as NAME.labels.tif."""
-        if not (self.work / f"{name}.foci.json").exists():
-            dataset, split, *rest = COLLAGES[name]
-            self.tool("make_collage", dataset, split, self.work / name, *rest)
+    def image(self, name):
+        """A workload's path. Its truth is beside it, as NAME.labels.tif."""
+        if not (self.work / f"{name}.labels.tif").exists():
+            tool, dataset, split, *rest = WORKLOADS[name]
+            self.tool(tool, self.data / dataset if tool == "make_quilt" else dataset, split, self.work / name, *rest)
         return self.work / f"{name}.tif"
 
     def model(self, name, *options):
-        """The path of a model trained on a collage, or on the training split of "aerial" or "lung"."""
+        """The path of a model trained on a workload, or on the training split of a set."""
         path = self.scratch / "".join(map(str, (name, *options, ".model")))
         if path not in self.trainings:
-            if name in COLLAGES:
-                inputs = self.collage(name), self.work / f"{name}.labels.tif"
+            if name in WORKLOADS:
+                inputs = self.image(name), self.work / f"{name}.labels.tif"
             else:
                 inputs = self.data / name / "train" / "images", self.data / name / "train" / "labels"
             self.trainings[path] = self.gigactf("train", *inputs, "-o", path, *options)

@@ -14,7 +14,7 @@ VICTIMS = ("threads", "client", "worker", "scheduler")
 
 
 def run(bench):
-    return measure(bench, bench.model("slide-train"), bench.collage("slide1g"))
+    return measure(bench, bench.model("slide-train"), bench.image("slide1g"))
 
 
 def measure(bench, model, image):

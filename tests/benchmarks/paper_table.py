@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 import gigactf
-from tests.benchmarks.speed import peer
+from tests.benchmarks.peers import peer
 
 DEPTHS = range(4, 10)
 BIASES = (0.0, 0.1, 0.25)

@@ -69,8 +69,8 @@ def milliseconds(function, images):
 
 
 def collage(bench):
-    image, model = bench.collage("slide1g"), bench.scratch / "slide.tiles"
-    inputs = bench.collage("slide-train"), bench.work / "slide-train.labels.tif"
+    image, model = bench.image("foci1g"), bench.scratch / "slide.tiles"
+    inputs = bench.image("foci-train"), bench.work / "foci-train.labels.tif"
     figures = {"training": bench.gigactf("tiles", "train", *inputs, "-o", model, "--tile", 256).figures()}
 
     def label(*options):
@@ -80,7 +80,7 @@ def collage(bench):
         counts = {key: summary[key] for key in ("tiles", "pixels_decoded", "task_seconds")}
         return timing.figures() | counts, (out / image.stem / "tiles.csv").read_bytes()
 
-    bench.gigactf("label", bench.model("slide-train"), image, "-o", bench.fresh("tree-out"))
+    bench.gigactf("label", bench.model("foci-train"), image, "-o", bench.fresh("tree-out"))
     tree = gigactf.open_result(bench.scratch / "tree-out" / image.stem)
     label("--stride", 8192)  # compiles what only labelling needs
     for area in tree.areas():
