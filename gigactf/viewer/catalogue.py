@@ -37,7 +37,7 @@ class Catalogue:
     def find(self, name: str) -> Scene | None:
         """The scene of this name, as it is now."""
         scene = self._scenes.get(name)
-        if scene is None or not all(layer.is_current() for layer in scene.layers.values()):
+        if scene is None or not all(isinstance(layer, Layer) and layer.is_current() for layer in scene.layers.values()):
             self._scan()
         return self._scenes.get(name)
 

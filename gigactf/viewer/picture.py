@@ -29,7 +29,7 @@ PREVIEWS = 2  # that are remembered, each in its own choice of bands
 class Picture:
     def __init__(self, source: Source, results: Sequence[Result]) -> None:
         self.source, self._results = source, results
-        self.band_names, self.usual_bands = source.info.bands, rgb_bands(source.info.bands)
+        self.band_names, self.usual_bands = _band_names(source), rgb_bands(source.info.bands)
         self._tone = _tone(source)
         self._preview = lru_cache(PREVIEWS)(self._read_preview)
 
@@ -73,6 +73,12 @@ class Picture:
         rgb = np.asarray(Image.fromarray(preview.rgb).resize(window.shape[::-1], Image.Resampling.BILINEAR, box))
         gaps = self.source.info.nodata is not None or not preview.whole
         return _rgba(rgb, (rgb.max(2) > 0) | (not gaps))
+
+
+def _band_names(source: Source) -> tuple[str, ...]:
+    """Plain colour goes by its roles, by which the page knows that there is nothing to choose."""
+    info = source.info
+    return info.bands if info.bands == ("red", "green", "blue") else info.band_names or info.bands
 
 
 def _rgba(rgb: np.ndarray, valid: np.ndarray) -> Image.Image:

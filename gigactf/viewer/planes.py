@@ -66,11 +66,14 @@ def _overview(result: Result, plane: str) -> Read:
 
 
 def _under(start: int, stop: int, reduction: float, result: Result, axis: int) -> np.ndarray:
-    """The row or column of the label under the middle of each pixel, as far as the image reaches."""
-    side = result.image_shape[axis]
+    return labels_under(start, stop, reduction, result.image_shape[axis], result.label_scale, result.shape[axis])
+
+
+def labels_under(start: int, stop: int, reduction: float, side: int, label_scale: float, count: int) -> np.ndarray:
+    """The row or column of the label under the middle of each pixel, as far as the image's `side` reaches."""
     pixels = np.arange(start, stop)
     middles = np.clip((pixels[pixels * reduction < side] + 0.5) * reduction, 0, side - 1e-6)
-    return np.minimum(middles / result.label_scale, result.shape[axis] - 1).astype(np.int32)
+    return np.minimum(middles / label_scale, count - 1).astype(np.int32)
 
 
 def _pick(read: Read, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -5,23 +5,24 @@ from __future__ import annotations
 import json
 import os
 import re
+import threading
 import zlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import lru_cache, partial
 from http import HTTPStatus
 from importlib import resources
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote_to_bytes
 
 from xstatic.pkg import leaflet
 
-from gigactf.viewer.catalogue import Catalogue
+from gigactf.viewer.gathering import Failure
 from gigactf.viewer.geometry import Tile
-from gigactf.viewer.layer import Layer
 from gigactf.viewer.picture import Picture
 from gigactf.viewer.previews import Composite
-from gigactf.viewer.scene import Scene
+from gigactf.viewer.scene import AnyLayer, Scene
 
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 NUMBER, VERSION = "([0-9]{1,9})", "([0-9a-f]+)"
@@ -29,6 +30,7 @@ IMAGE = "/images/([^/]+)"
 TILE = f"(-?[0-9]{{1,2}})/{NUMBER}/{NUMBER}"  # zoom, row and column
 ZOOMS = range(-22, 13)  # from the widest image as one pixel, to one pixel as wide as a screen
 CACHED_TILES = 512  # of pictures, and as many of layers
+AT_ONCE = 4  # requests at work, which bounds memory
 
 
 class Reply(NamedTuple):
@@ -45,14 +47,22 @@ class Refusal(Exception):
         self.status = status
 
 
+class Scenes(Protocol):
+    def listing(self) -> tuple[list[Scene], list[Failure]]: ...
+
+    def find(self, name: str) -> Scene | None: ...
+
+
 class Routes:
-    def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
+    script = "page.js"  # which puts the page together
+
+    def __init__(self, catalogue: Scenes) -> None:
+        self._catalogue, self._turns = catalogue, threading.Semaphore(AT_ONCE)
         self._cached_picture = lru_cache(CACHED_TILES)(_picture_reply)
         self._cached_planes = lru_cache(CACHED_TILES)(_planes_reply)
         # A handler takes the groups of its pattern.
         self._handlers: dict[str, Callable[..., Reply]] = {
-            "(/[^/]*[.][a-z]+|/)": partial(_file, _page_files()),
+            "(/[^/]*[.][a-z]+|/)": partial(_file, _page_files(self.script)),
             "/images": self._list,
             IMAGE: self._details,
             f"{IMAGE}/coordinates/{NUMBER}/{NUMBER}": self._coordinates,
@@ -67,15 +77,22 @@ class Routes:
                 return handler(*match.groups())
         raise Refusal
 
+    def post(self, path: str, body: bytes) -> Reply:
+        raise Refusal(HTTPStatus.METHOD_NOT_ALLOWED, "The viewer changes nothing.")
+
+    def turn(self, path: str) -> AbstractContextManager[Any]:
+        """What a request holds while it is at work."""
+        return self._turns
+
     def _list(self) -> Reply:
         scenes, failures = self._catalogue.listing()
-        return _json({"images": [scene.entry() for scene in scenes], "failures": [f._asdict() for f in failures]})
+        return json_reply({"images": [scene.entry() for scene in scenes], "failures": [f._asdict() for f in failures]})
 
     def _details(self, image: str) -> Reply:
-        return _json(self._scene(image).details())
+        return json_reply(self._scene(image).details())
 
     def _coordinates(self, image: str, row: str, column: str) -> Reply:
-        return _json(self._scene(image).frame.coordinates(int(row), int(column)))
+        return json_reply(self._scene(image).frame.coordinates(int(row), int(column)))
 
     def _picture_tile(self, image: str, version: str, red: str, green: str, blue: str, *place: str) -> Reply:
         scene, bands = self._scene(image), (int(red), int(green), int(blue))
@@ -91,7 +108,7 @@ class Routes:
         return self._cached_planes(_layer_in(scene, version), _tile_in(scene, *place))
 
     def _doubtful_places(self, image: str, version: str) -> Reply:
-        return _json({"places": _layer_in(self._scene(image), version).doubtful_places()})
+        return json_reply({"places": _layer_in(self._scene(image), version).doubtful_places()})
 
     def _scene(self, address: str) -> Scene:
         scene = self._catalogue.find(os.fsdecode(unquote_to_bytes(address)))
@@ -100,7 +117,7 @@ class Routes:
         return scene
 
 
-def _layer_in(scene: Scene, version: str) -> Layer:
+def _layer_in(scene: Scene, version: str) -> AnyLayer:
     for layer in scene.layers.values():
         if layer.version == version:
             return layer
@@ -114,7 +131,7 @@ def _tile_in(scene: Scene, *place: str) -> Tile:
     return tile
 
 
-def _page_files() -> dict[str, Reply]:
+def _page_files(script: str) -> dict[str, Reply]:
     files: list[Any] = [Path(leaflet.BASE_DIR, name) for name in ("leaflet.js", "leaflet.css")]
     files += resources.files("gigactf.viewer").joinpath("static").iterdir()
     replies = {
@@ -122,7 +139,8 @@ def _page_files() -> dict[str, Reply]:
         for file in files
         if (suffix := Path(file.name).suffix) in TYPES
     }
-    replies["/"] = replies.pop("/index.html")
+    page = replies.pop("/index.html")
+    replies["/"] = page._replace(body=page.body.replace(Routes.script.encode(), script.encode()))
     return replies
 
 
@@ -136,9 +154,9 @@ def _picture_reply(picture: Picture, tile: Tile, bands: Composite) -> Reply:
     return Reply(*picture.tile(tile, bands))
 
 
-def _planes_reply(layer: Layer, tile: Tile) -> Reply:
+def _planes_reply(layer: AnyLayer, tile: Tile) -> Reply:
     return Reply(zlib.compress(layer.planes(tile).data, 1), "application/octet-stream", True)
 
 
-def _json(value: dict[str, Any]) -> Reply:
+def json_reply(value: dict[str, Any]) -> Reply:
     return Reply(json.dumps(value).encode(), "application/json")

@@ -5,17 +5,33 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import quote
+
+import numpy as np
 
 from gigactf.archive import digest
 from gigactf.errors import GigactfError
 from gigactf.viewer.frame import Frame
-from gigactf.viewer.layer import Layer
+from gigactf.viewer.geometry import Tile
 from gigactf.viewer.picture import Picture
 from gigactf.viewer.planes import SMALLEST_BOX
 
 Opened = tuple[Picture | None, str | None]  # the picture if there is one, and what the user should know about it
+
+
+class AnyLayer(Protocol):
+    """A result or a preview."""
+
+    version: str
+
+    def planes(self, tile: Tile) -> np.ndarray: ...
+
+    def entry(self) -> dict[str, Any]: ...
+
+    def details(self) -> dict[str, Any]: ...
+
+    def doubtful_places(self) -> list[dict[str, float]]: ...
 
 
 class Scene:
@@ -27,7 +43,7 @@ class Scene:
         frame: Frame,
         image_fingerprint: str,
         open_picture: Callable[[], Opened],
-        layers: Mapping[str, Layer],  # by name
+        layers: Mapping[str, AnyLayer],  # by name
     ) -> None:
         self.name, self.frame, self.layers = name, frame, layers
         self.picture_version = digest(image_fingerprint)[:12]

@@ -33,7 +33,7 @@ HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",  # patients' slides stay off the disk, and the port may serve another result next
 }
-AT_ONCE = 4  # requests at work, which bounds memory
+MAX_BODY = 8 << 20
 
 
 class Viewer:
@@ -93,7 +93,7 @@ class _Server(ThreadingHTTPServer):
     allow_reuse_address = os.name != "nt"  # there it would take a port that is in use
 
     def __init__(self, routes: Routes, port: int) -> None:
-        self.routes, self.turns, self.closed = routes, threading.Semaphore(AT_ONCE), threading.Event()
+        self.routes, self.closed = routes, threading.Event()
         self.token = secrets.token_hex(24)
         super().__init__((ADDRESS, port), _Handler)
 
@@ -114,11 +114,27 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         self._answer(self.server.routes.get)
 
+    def do_POST(self) -> None:
+        self.close_connection = True  # the unread body of a refused request must not pass for the next one
+        self._answer(lambda path: self.server.routes.post(path, self._admitted_body()))
+
+    def _admitted_body(self) -> bytes:
+        """The whole body, if the request comes from the page itself. Other sites can send to this port too."""
+        if self.headers.get_all("Origin") != [f"http://{self.headers['Host']}"]:
+            raise Refusal(HTTPStatus.FORBIDDEN, "Only the page itself may change the project.")
+        length = self.headers.get("Content-Length", "")
+        if not re.fullmatch("[0-9]{1,9}", length) or int(length) > MAX_BODY:
+            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"An edit states its length, up to {MAX_BODY >> 20} MB.")
+        body = self.rfile.read(int(length))
+        if len(body) < int(length):
+            raise ConnectionAbortedError
+        return body
+
     def _answer(self, route: Callable[[str], Reply]) -> None:
         try:
             path = self._admitted_path()
-            with self.server.turns:
-                if self.server.closed.is_set() or self._abandoned():
+            with self.server.routes.turn(path):
+                if self.server.closed.is_set() or (self.command == "GET" and self._abandoned()):
                     raise ConnectionAbortedError
                 reply = route(path)
         except Refusal as refusal:
@@ -134,7 +150,7 @@ class _Handler(BaseHTTPRequestHandler):
         token, slash, path = self.path.partition("?")[0].removeprefix("/").partition("/")
         if not (slash and secrets.compare_digest(token.encode(), self.server.token.encode())):
             raise Refusal(
-                HTTPStatus.FORBIDDEN, "Open the whole address that 'gigactf view' printed; each run has its own."
+                HTTPStatus.FORBIDDEN, "Open the whole address that gigactf printed; each run has its own."
             )
         return f"/{path}"
 
@@ -154,6 +170,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, status: HTTPStatus, reply: Reply) -> None:
         self.send_response(status)
         headers = HEADERS | {"Content-Type": reply.kind, "Content-Length": str(len(reply.body))}
+        if self.close_connection:
+            headers["Connection"] = "close"
         for name, value in (headers | {"Content-Encoding": "deflate"} if reply.deflated else headers).items():
             self.send_header(name, value)
         self.end_headers()

@@ -9,18 +9,24 @@ const CONTEXT = 2; // the view is at least this many places wide
 
 const boundsOf = ({ top, left, bottom, right }) => L.latLngBounds([top, left], [bottom, right]);
 
+export const placeFrame = () => L.rectangle([[0, 0], [0, 0]], { className: "visited", fill: false, interactive: false });
+
+export function viewOf(place, stage) {
+  const zoom = stage.zoomToFit(CONTEXT * (place.bottom - place.top), CONTEXT * (place.right - place.left));
+  return { bounds: boundsOf(place), centre: boundsOf(place).getCenter(), zoom: Math.floor(zoom) };
+}
+
 export function addDoubts(stage) {
   const marks = L.layerGroup();
-  const frame = L.rectangle([[0, 0], [0, 0]], { className: "visited", fill: false, interactive: false });
+  const frame = placeFrame();
   let address = null; // of the layer that is ranked
   let ranking = null; // a promise of its places, made when they are first wanted
   let rank = -1;
 
   function visit(places, next) {
-    const place = places[(rank = next)];
-    const zoom = stage.zoomToFit(CONTEXT * (place.bottom - place.top), CONTEXT * (place.right - place.left));
-    stage.go(boundsOf(place).getCenter(), Math.floor(zoom));
-    frame.setBounds(boundsOf(place)).addTo(stage.map);
+    const { bounds, centre, zoom } = viewOf(places[(rank = next)], stage);
+    stage.go(centre, zoom);
+    frame.setBounds(bounds).addTo(stage.map);
     [...byId("places").children].forEach((button, n) => button.setAttribute("aria-current", n === rank));
   }
 

@@ -22,10 +22,11 @@ export function addLegend(stage) {
   }
 
   function section(overlay) {
-    const { name, model, tile, stride, classes, unfamiliar, partial } = overlay.result;
+    const { name, model, tile, stride, classes, unfamiliar, partial, live } = overlay.result;
     const kind = tile ? `Tiles of ${count(tile)} px${stride === tile ? "" : `, every ${count(stride)}`}` : "Quad-tree";
     const turn = (on) => ({ layers: { ...settings.layers, [name]: on } });
     const title = toggle(() => stage.map.hasLayer(overlay), turn, named(name));
+    if (live) return element("section", {}, element("h2", {}, title, span("quiet", "Follows the marks")));
     const hatching = [span("swatch hatched"), named("Unlike anything in training"), span("share", share(unfamiliar))];
     return element(
       "section", {},

@@ -4,10 +4,11 @@ import { bindKeys } from "./keys.js";
 import { changeSettings, settings } from "./settings.js";
 import { byId, count, element, named, span } from "./text.js";
 
-function facts({ message, confidence, flagged, partial }) {
+function facts({ message, confidence, flagged, partial, marks }) {
   if (message) return [span("alarm", "failed")];
   const percent = Number.isFinite(confidence) ? `${confidence.toFixed(0)}%` : "";
-  return [flagged && span("alarm", "unfamiliar"), partial && span("partial", "partial"), span("share", percent)];
+  const marked = marks && span("quiet", `${count(marks)} ${marks > 1 ? "marks" : "mark"}`);
+  return [marked, flagged && span("alarm", "unfamiliar"), partial && span("partial", "partial"), span("share", percent)];
 }
 
 // An entry is an image with an `address`, or a failure with a `message`.

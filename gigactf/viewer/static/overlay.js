@@ -1,6 +1,7 @@
 // A result as a layer of the map. Its tiles arrive as four planes of numbers, and are coloured here.
 
 import { EDGES, styleOf } from "./colours.js";
+import { request, requestInTurn } from "./requests.js";
 import { SIDE, Tiles } from "./tiles.js";
 
 const AREA = SIDE * SIDE;
@@ -13,6 +14,10 @@ export const Overlay = Tiles.extend({
   show(address, result) {
     this.result = result;
     this.setAddress(address);
+  },
+
+  fetch(address, signal) {
+    return (this.result.live ? requestInTurn : request)(address, { signal });
   },
 
   async decode(reply) {

@@ -8,6 +8,9 @@ export const settings = {
   layers: {}, // by name: whether it is shown, if the user has said
   bands: {}, // by an image's list of bands: those shown as red, green and blue
   search: "",
+  tool: "brush",
+  brush: 24, // its width on the screen
+  drawnClass: null, // by name
 };
 
 const listeners = [];
@@ -15,16 +18,16 @@ export const onSettings = (listener) => listeners.push(listener);
 
 export function changeSettings(changes) {
   Object.assign(settings, changes);
-  withStorage((storage) => storage.setItem("settings", JSON.stringify(settings)));
+  withStorage(() => sessionStorage.setItem("settings", JSON.stringify(settings)));
   for (const listener of listeners) listener();
 }
 
-function withStorage(use) {
+export function withStorage(use) {
   try {
-    use(sessionStorage);
+    use();
   } catch {
-    // A browser that blocks storage forgets them on a reload, and no more.
+    // A browser that blocks storage forgets on a reload, and no more.
   }
 }
 
-withStorage((storage) => Object.assign(settings, JSON.parse(storage.getItem("settings"))));
+withStorage(() => Object.assign(settings, JSON.parse(sessionStorage.getItem("settings"))));

@@ -8,6 +8,9 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
+// In the panel, above the viewer's own controls.
+export const addSection = (...children) => byId("controls").before(element("section", {}, ...children));
+
 export const span = (className, text) => element("span", { className }, text);
 
 // Long names wrap and are never cut short, since they may differ anywhere.

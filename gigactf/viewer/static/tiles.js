@@ -38,18 +38,22 @@ export const Tiles = L.GridLayer.extend({
     const { signal } = tile.loading;
     this.fire("progress");
     try {
-      const content = await this.decode(await request(`${this.address}/${key(tile.coords)}`, { signal }));
+      const content = await this.decode(await this.fetch(`${this.address}/${key(tile.coords)}`, signal));
       if (signal.aborted) return;
       tile.content = content;
       this.arrived(tile);
     } catch (error) {
       if (signal.aborted) return;
-      tile.getContext("2d").clearRect(0, 0, SIDE, SIDE);
+      if (!(error.outdated && this.result?.live)) tile.getContext("2d").clearRect(0, 0, SIDE, SIDE);
       this.fire("failure", { error });
     }
     tile.loading = null;
     tile.done(null, tile);
     this.fire("progress");
+  },
+
+  fetch(address, signal) {
+    return request(address, { signal });
   },
 
   arrived(tile) {
