@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from threadpoolctl import threadpool_limits
+
 from gigactf import archive, sources, storage
 from gigactf.api.opening import reading
 from gigactf.pipeline.cohort import Outcome, list_images, run_cohort
@@ -83,10 +85,13 @@ class Annotator(Viewer):
     def __init__(self, session: AnnotationSession, port: int) -> None:
         super().__init__(AnnotationRoutes(session), port)
         self.session = session
+        # A preview and a full run each set this limit, and the first to end would lift it for the other.
+        self._limits = threadpool_limits(1)
 
     def close(self) -> None:
         super().close()
         self.session.close()
+        self._limits.restore_original_limits()
 
 
 def open_project(

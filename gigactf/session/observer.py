@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from gigactf.training.crops import Reading, observe
 from gigactf.training.survey import ENOUGH_LEAVES, LEAVES
 
 BLOCK = 128  # the side, in labels, of what is observed and cached as one
+FEW_LABELS = 2_000_000  # an image of no more is labelled on the model's grid at every zoom
 CACHE_BYTES = 300 << 20
 MARKED_SHARE = 0.25  # of the images, that the box around marks is expected to fill; training goes by that box
 
@@ -58,6 +60,8 @@ class Observer:
 
     def farthest_exact(self, stem: str) -> float:
         """The most image pixels to one of the screen at which a screenful of the model's own labels is quick."""
+        if Window.of(self.shape(stem, 1)).reduced(self.tree.label_side).area <= FEW_LABELS:
+            return math.inf
         return self.label_scale(stem, 1) / min(self.tree.label_side, 2)
 
     def coarsening_for(self, stem: str, reduction: float) -> int:

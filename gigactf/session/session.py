@@ -50,7 +50,7 @@ class Session(Project, ABC):
         sources = list(images.values())
         self._intake = Intake.of(sources)
         for image in sources:  # refuse now what one model could not label
-            self._intake.scale_of(image, sources[0].name)
+            self._intake.scale_of(image, "the project")
         super().__init__(path, images)
         self.run: Run | None = None
         self._starting = threading.Lock()

@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
+from threadpoolctl import threadpool_limits
 
 from gigactf.annotations.base import Annotation, Example
 from gigactf.annotations.placing import simple_parts
 from gigactf.annotations.shapes import Canvas
 from gigactf.grid import Window
-from gigactf.smemm.nn.fixed_point import ONE, FixedPointLayers
-from gigactf.smemm.tree import TOP
 from gigactf.session.marks import Mark
 from gigactf.session.observer import Observer
+from gigactf.smemm.nn.fixed_point import ONE, FixedPointLayers
+from gigactf.smemm.tree import TOP
 from gigactf.training.augment import Style
 from gigactf.training.committee import Marked, Surroundings, _fit_member, _logits
 from gigactf.training.course import COLOUR, SPECTRAL_COLOUR
@@ -65,7 +66,7 @@ class Trainer:
     def fit(self, lessons: Sequence[Lesson], classes: int, coarsening: int) -> Classifier | None:
         """None unless two classes have marks on valid pixels."""
         quota = int(np.clip(ROWS // max(len(lessons), 1), *ROWS_A_MARK))
-        with self.turn:
+        with self.turn, threadpool_limits(1):  # threads only slow such small products down
             known, kept, parts = self._rows.get(coarsening, {}), {}, []
             for stem, mark, position in lessons:
                 key = stem, mark.key

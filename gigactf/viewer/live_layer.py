@@ -40,9 +40,10 @@ class LiveLayer:
         planes[:2, : len(rows), : len(columns)] = found.take(rows - window.y0, 1).take(columns - window.x0, 2)
         return planes
 
-    def exact_zoom(self) -> int:
-        """The farthest zoom whose labels are not rough."""
-        return math.ceil(-math.log2(self._preview().observer.farthest_exact(self._stem)))
+    def exact_zoom(self) -> int | None:
+        """The farthest zoom whose labels are not rough; None if no zoom's are."""
+        reduction = self._preview().observer.farthest_exact(self._stem)
+        return math.ceil(-math.log2(reduction)) if math.isfinite(reduction) else None
 
     def entry(self) -> dict[str, Any]:
         return {}

@@ -149,9 +149,7 @@ class _Handler(BaseHTTPRequestHandler):
             raise Refusal(HTTPStatus.FORBIDDEN, f"Open this page as {ADDRESS} or localhost.")
         token, slash, path = self.path.partition("?")[0].removeprefix("/").partition("/")
         if not (slash and secrets.compare_digest(token.encode(), self.server.token.encode())):
-            raise Refusal(
-                HTTPStatus.FORBIDDEN, "Open the whole address that gigactf printed; each run has its own."
-            )
+            raise Refusal(HTTPStatus.FORBIDDEN, "Open the whole address that gigactf printed; each run has its own.")
         return f"/{path}"
 
     def _abandoned(self) -> bool:

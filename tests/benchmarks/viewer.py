@@ -35,13 +35,13 @@ def measure(result):
     with chromium() as browser:
         page = browser.new_page(viewport=SCREEN)
         started = time.perf_counter()
-        with viewing(result) as url:
+        with serving("view", result) as (url, _):
             address = time.perf_counter() - started
             page.goto(url)
             settle(page)
             first_view = time.perf_counter() - started
             farthest = round(float(page.url.partition("#")[2].split("/")[1]))
-    with viewing(result) as url:  # a new process, which has no tile in its cache
+    with serving("view", result) as (url, _):  # a new process, which has no tile in its cache
         times = tile_times(url, gigactf.open_result(result).image_shape, farthest)
     return {
         "address_seconds": round(address, 2),
@@ -52,11 +52,12 @@ def measure(result):
 
 
 @contextmanager
-def viewing(result):
-    command = [*GIGACTF, "view", str(result), "--no-browser"]
+def serving(*arguments):
+    """The address and the process of a command that serves a page."""
+    command = [*GIGACTF, *map(str, arguments), "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
-            yield process.stdout.readline().strip()
+            yield process.stdout.readline().strip(), process
         finally:
             process.terminate()
 

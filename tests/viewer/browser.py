@@ -27,6 +27,19 @@ def settle(page):
     page.wait_for_selector("main[aria-busy=false]", timeout=120_000)
 
 
+def drag(page, points):
+    page.mouse.move(*points[0])
+    page.mouse.down()
+    for point in points[1:]:
+        page.mouse.move(*point, steps=3)
+    page.mouse.up()
+
+
+def settle_edits(page):
+    """Wait until every edit is saved, and the labels that follow from it are on the screen."""
+    page.wait_for_selector("body:has(#saved[data-waiting='0']) main[aria-busy=false]", timeout=120_000)
+
+
 def screen(page):
     """The map as the user sees it."""
     settle(page)

@@ -49,7 +49,7 @@ def browser():
 def visit(browser, serve):
     """Open a viewer. Every test also checks that the page raised no error, and asked no one else for anything.
 
-    `refusals` are the statuses that the test means to provoke.
+    `refusals` are the statuses that the test means to provoke, and `failures` the words of other such errors.
     """
     page = browser.new_page(viewport={"width": PANEL + MAP[1], "height": MAP[0]})
     requests, errors, urls, expected = [], [], [], []
@@ -57,10 +57,11 @@ def visit(browser, serve):
     page.on("pageerror", lambda error: errors.append(str(error)))
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
 
-    def visit(*folders, place="", refusals=(), **options):
+    def visit(*folders, place="", refusals=(), failures=(), **options):
         page.viewer = serve(*folders, **options)
         urls.append(page.viewer.url)
         expected.extend(f"status of {status}" for status in refusals)
+        expected.extend(failures)
         page.goto(urls[-1] + place)
         settle(page)
         return page

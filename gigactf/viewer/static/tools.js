@@ -30,6 +30,7 @@ export function addTools(stage, project) {
   project.outbox.on("change", () => {
     const { edits, trouble } = project.outbox;
     saved.textContent = trouble ? `${edits.length} not saved` : edits.length ? "Saving…" : "All saved";
+    saved.dataset.waiting = edits.length;
     saved.className = trouble ? "alarm" : "quiet";
   });
 
