@@ -13,6 +13,7 @@ from gigactf.pipeline.cohort import Outcome, list_images, run_cohort
 from gigactf.pipeline.executor import Executor, connect
 from gigactf.pipeline.progress import Progress
 from gigactf.session.files import MODEL
+from gigactf.session.runs import Watched
 from gigactf.session.session import Session
 from gigactf.storage import PathLike
 from gigactf.viewer.annotation_routes import AnnotationRoutes
@@ -51,8 +52,8 @@ class AnnotationSession(Session):
         for stem in chosen:
             self.file_of(stem)
             self.folder.inside(stem)
-        with connect(self._workers, self._scheduler) as executor:
-            executor.progress = progress or executor.progress
+        with connect(self._workers, self._scheduler) as connected:
+            executor = Watched(connected, progress) if progress else connected
             model = self._model(executor)
             members = model.plan([self.images[stem] for stem in chosen], self.folder.path)
             return run_cohort(model, members, self.folder.path, executor)
@@ -68,9 +69,9 @@ class AnnotationSession(Session):
         self.check_readable()
         snapshot, trained = self.snapshot(), self.settings()["trained"]
         snapshot.check_teachable(self.folder.path)
-        if trained.get("marks") == snapshot.version and storage.exists(path):
-            if (saved := load_model(path)).fingerprint == trained.get("model"):
-                return saved
+        saved = load_model(path) if trained.get("marks") == snapshot.version and storage.exists(path) else None
+        if saved and saved.fingerprint == trained.get("model"):
+            return saved
         marked = list(dict.fromkeys(stem for stem, _, _ in snapshot.marks))
         dataset = open_dataset([self.images[stem] for stem in marked], [self.files[stem].path for stem in marked])
         model = fit(Model, dataset, Options(), executor)
@@ -133,7 +134,7 @@ def open_project(
     --------
     >>> session = gigactf.open_project("slide.svs", "project")
     >>> session.paint("slide", "Tumour", shapely.box(100, 100, 400, 300))
-    >>> session.paint("slide", "Stroma", shapely.box(900, 100, 1200, 300))
+    >>> session.paint("slide", "Stroma", shapely.box(600, 600, 900, 800))
     >>> positions, confidence = session.preview().read("slide", (0, 0, 256, 256))
     """
     how = reading(**options)

@@ -70,9 +70,9 @@ class MarkFile:
                 self._do(change)
 
     def add(self, shapes: Sequence[Any], labels: Sequence[MarkClass]) -> None:
-        """Shapes from another file, which overlap as they did there."""
+        """Shapes from another file, which overlap as they did there. It is no step to undo."""
         with self._folder.editing():
-            self._do(Change([], list(map(self._open().mark, shapes, labels))))
+            self._apply(Change([], list(map(self._open().mark, shapes, labels))))
 
     def reclassify(self, name: str, label: MarkClass) -> None:
         with self._folder.editing():

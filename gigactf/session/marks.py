@@ -66,7 +66,7 @@ class Format:
 
     def mark(self, shape: Any, label: MarkClass, like: Mark | None = None) -> Mark:
         """A new mark, or one that keeps the id and the other properties of `like`."""
-        feature = json.loads(like.text) if like else {"type": "Feature", "id": str(uuid.uuid4())}
+        feature: dict[str, Any] = json.loads(like.text) if like else {"type": "Feature", "id": str(uuid.uuid4())}
         if like is None or shape is not like.shape:
             feature["geometry"] = shapely.geometry.mapping(shapely.transform(shape, self._from_pixels))
         if like is None or label != like.label:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import shapely
@@ -21,6 +23,7 @@ from gigactf.sources import Source
 
 FORMAT = "gigactf project"
 FIRST_CLASSES = "Class 1", "Class 2"
+DISTINCT = 60  # a distance between colours, in RGB
 MAX_NAME = 100  # characters
 
 
@@ -117,7 +120,9 @@ class Project:
     def settings(self) -> dict[str, Any]:
         """Its classes' colours by name, what was brought in, and what its model was trained on."""
         path, blank = self.folder.inside(SETTINGS), {"format": FORMAT, "classes": {}, "imported": [], "trained": {}}
-        found = parse_json(path, read_limited(path)) if stamp_of(path) else blank
+        found: Any = None
+        with suppress(LabelError):
+            found = parse_json(path, read_limited(path)) if stamp_of(path) else blank
         fits = isinstance(found, dict) and all(isinstance(found.get(key), type(blank[key])) for key in blank)
         if not (fits and found["format"] == FORMAT and all(isinstance(c, str) for c in found["classes"].values())):
             raise StoreError(f"{path}: gigactf did not write it, or it is damaged; move it, or use another folder")
@@ -145,8 +150,12 @@ def _find(classes: Sequence[LabelClass], name: str) -> LabelClass | None:
 
 
 def _free_colour(classes: Sequence[LabelClass]) -> Colour:
-    taken = {c.colour for c in classes}
-    return next((colour for colour in map(default_colour, range(MAX_CLASSES)) if colour not in taken), (0, 0, 0))
+    """The first of the palette that is easy to tell from those in use; when none is left, the least alike."""
+
+    def distance(colour: Colour) -> float:
+        return min([DISTINCT, *(math.dist(colour, c.colour) for c in classes)])
+
+    return max(map(default_colour, range(MAX_CLASSES)), key=distance)
 
 
 def _checked(name: str) -> str:

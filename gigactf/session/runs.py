@@ -3,16 +3,28 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gigactf.errors import GigactfError
-from gigactf.pipeline.executor import attempt
+from gigactf.pipeline.executor import Executor, Job, attempt
 from gigactf.pipeline.progress import Progress
 
 
 class Cancelled(BaseException):
     """Like Ctrl-C, it passes through all that handles errors."""
+
+
+class Watched(Executor):
+    """Another executor, with all its steps reported. A run can be cancelled only in those."""
+
+    def __init__(self, executor: Executor, progress: Progress) -> None:
+        super().__init__(executor.workers)
+        self._executor = executor
+        self.progress = executor.progress = progress
+
+    def run(self, jobs: Sequence[Job], shared: Any = None, what: str = "") -> list[Any]:
+        return self._executor.run(jobs, shared, what or "Preparing")
 
 
 class Run(Progress):

@@ -61,7 +61,7 @@ class AnnotationRoutes(Routes):
                         self._applied.put(digest(name), True)
         except StoreError as error:
             raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None
-        except GigactfError as error:
+        except (GigactfError, shapely.errors.ShapelyError) as error:
             raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
         self._session.warm_up()
         return json_reply({})

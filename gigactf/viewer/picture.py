@@ -98,4 +98,13 @@ def _tone(source: Source) -> np.ndarray:
     places = np.random.default_rng(0).permutation(list(product(rows, columns))).astype(int).tolist()
     tiles = (source.read_tile(len(info.levels) - 1, *place) for place in places)
     samples = list(islice((pixels for pixels in tiles if pixels.valid is None or pixels.valid.any()), TONE_TILES))
-    return fit_tone(samples) if samples else default
+    return fit_tone(_without_fill(samples)) if samples else default
+
+
+def _without_fill(samples: list[Pixels]) -> list[Pixels]:
+    """A white margin that is not declared as no-data would leave the image itself nearly black."""
+    valid = [np.ones(data.shape[:2], bool) if own is None else own for data, own in samples]
+    highest = max(pixels.data[own].max() for pixels, own in zip(samples, valid, strict=True))
+    rest = [Pixels(data, own & (data != highest).any(2)) for (data, _), own in zip(samples, valid, strict=True)]
+    is_fill = samples[0].data.shape[2] > 1 and any(np.any(pixels.valid) for pixels in rest)
+    return rest if is_fill else samples

@@ -161,7 +161,7 @@ def test_a_full_run_leaves_ordinary_results_and_leads_to_their_doubts(visit, sli
     assert {p["name"] for p in places} == {"a", "b"}
     for key, expected in (("d", places[0]), ("D", places[-1])):
         press(page, key)
-        name, _, x, y = urlsplit(page.url).fragment.split("/")
+        name, _, x, _ = urlsplit(page.url).fragment.split("/")
         assert name == expected["name"] and abs(2 * int(x) - expected["left"] - expected["right"]) <= 2
     written = (project / "model.model").stat().st_mtime_ns
     page.viewer.session.label(["a"])

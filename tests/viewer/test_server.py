@@ -289,3 +289,13 @@ def test_command_prints_its_address_and_ends_cleanly_on_ctrl_c(result):
         finally:
             process.kill()
     assert process.returncode == 0 and "Traceback" not in errors
+
+
+def test_a_white_margin_does_not_darken_a_map_and_bands_go_by_their_names(serve, tmp_path):
+    data = np.full((64, 64, 4), 9000, np.int16)
+    data[:, 32:] = np.arange(32)[:, None] + 100
+    names = "blue edge", "green peak", "red edge", "infrared"
+    image = write_raster(tmp_path / "a.tif", data, lambda dataset: setattr(dataset, "descriptions", names))
+    viewer = serve(drawn_result(tmp_path / "out" / "a", np.ones((16, 16), np.uint8), image))
+    assert picture(viewer, 0)[0, [32, 63], 0].tolist() == [0, 255]
+    assert details(viewer)["picture"]["bands"] == list(names)

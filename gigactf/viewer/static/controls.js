@@ -8,8 +8,9 @@ import { byId, element, length } from "./text.js";
 const MOST_LABELS = 5;
 
 // The caption, and a label for each of the evenly spaced ticks.
-function scaleOf(mode, tree, pixelSize) {
-  if (mode === "confidence") return ["Chance that a label is right", ["0%", "25%", "50%", "75%", "100%"]];
+function scaleOf(mode, tree, pixelSize, live) {
+  const confidence = live ? "Share of the preview's vote" : "Chance that a label is right";
+  if (mode === "confidence") return [confidence, ["0%", "25%", "50%", "75%", "100%"]];
   const { top } = tree.result;
   const every = Math.ceil(top / (MOST_LABELS - 1)) || 1;
   const side = (height) => (height % every ? "" : length(tree.nodeSide(height), pixelSize));
@@ -27,7 +28,7 @@ export function addControls(stage) {
     byId("ramp").hidden = !RAMPS[mode];
     byId("map").classList.toggle("grey", mode in RAMPS && settings.opacity > 0 && stage.shown().length > 0);
     if (!RAMPS[mode]) return;
-    const [caption, labels] = scaleOf(mode, tree, stage.scene.pixelSize);
+    const [caption, labels] = scaleOf(mode, tree, stage.scene.pixelSize, stage.shown().at(-1)?.result.live);
     byId("ramp-caption").textContent = caption;
     byId("ticks").replaceChildren(...labels.map((label) => element("li", {}, element("span", {}, label))));
     byId("ramp-bar").style.background = `linear-gradient(90deg, ${RAMPS[mode].map((colour) => `rgb(${colour})`)})`;
