@@ -125,7 +125,7 @@ class ShardedArray:
 
     @property
     def _shuffle(self) -> int:
-        """Blosc's mode. Small counts pack well bit by bit, and planes of labels are runs and repeated rows as they are."""
+        """Blosc's mode. Small counts pack well bit by bit, and labels, being runs and repeated rows, as they are."""
         return 2 if len(self.shape) > 2 else 0
 
     @property

@@ -143,7 +143,7 @@ def _describe(
             for b in range(first_group):
                 covered = np.add(covered, cell[b])
             amounts[y, x, 0], amounts[y, x, 1] = covered, cell[bins]
-            scale = float32(255**2) / float32(max(covered, 1))
+            scale = float32(255**2) / float32(np.maximum(covered, 1))
             for b in range(bins):
                 target[b] = np.int32(np.sqrt(float32(cell[b]) * scale) + float32(0.5))
 

@@ -34,7 +34,7 @@ class ChunkReader:
         """
         if (counts := self._shared.get((reduction, window))) is not None:
             return counts
-        array = self.store and self.store.levels[reduction]
+        array = self.store.levels[reduction] if self.store else None
         if array is None or (counts := self._stored(array, window)) is None:
             cell, rim = self.tree.cell(reduction), self.tree.rim(reduction)
             image = Window.of(self.pyramid.shape).reduced(reduction)
@@ -46,7 +46,7 @@ class ChunkReader:
 
     def pixels(self, window: Window) -> Raster:
         """A window of the image at the resolution of the labels."""
-        array = self.store and self.store.pixels
+        array = self.store.pixels if self.store else None
         if array is not None and (stored := self._stored(array, window)) is not None:
             cover = stored[..., -1].astype(np.uint8)
             return Raster(stored[..., :-1], None if (cover == WHOLE).all() else cover)

@@ -34,7 +34,8 @@ class ContextScorer(Scorer):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, tree: Tree, bins: int, bands: int, classes: int) -> Self:
-        tree, wanted = ContextTree.of(tree.leaf), {}
+        tree = ContextTree.of(tree.leaf)
+        wanted: dict[str, tuple[int, ...]] = {}
         for name, (inputs, outputs, role) in layer_shapes(tree, bins, bands, classes).items():
             wanted |= {f"{name}.weights": (inputs, outputs), f"{name}.bias": (outputs,)}
             if role in ("histograms", "pixels"):
@@ -143,7 +144,7 @@ class _ContextWalk(Walk):
 
 
 @kernel
-def _two_best(logits: np.ndarray, row: int, classes: int) -> tuple[float, float]:
+def _two_best(logits: np.ndarray, row: int, classes: int) -> tuple[np.float32, np.float32]:
     best = second = np.float32(-1e30)
     for k in range(classes):
         value = np.float32(logits[row, k])

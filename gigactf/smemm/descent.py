@@ -106,7 +106,7 @@ class Descent(NamedTuple):
             squares[key] *= covered.reshape(-1, side, side)
             if kept is not None:
                 labels[: kept.y0] = labels[kept.y1 :] = labels[:, : kept.x0] = labels[:, kept.x1 :] = 0
-            gaps = np.bincount(squares[key].ravel(), lacking.ravel(), self.classes + 1)[1:]
+            gaps = np.bincount(squares[key].ravel(), lacking.ravel(), self.classes + 1)[1:].astype(float)
         return labels, gaps
 
 

@@ -29,6 +29,7 @@ class Novelty(NamedTuple):
     unfamiliar: np.ndarray | None = None  # nodes of that height
 
 
+@dataclass(frozen=True, eq=False)
 class NoveltyDetector(ABC):
     """Its fields are arrays, as a model file holds them."""
 
@@ -133,7 +134,11 @@ def _prototypes(points: np.ndarray) -> np.ndarray:
 def _mean_distances(means: np.ndarray, whitening: np.ndarray, prototypes: np.ndarray, enough: float) -> np.ndarray:
     """As `_distances`, after whitening. The prototype that served the row before mostly serves again."""
     (bands, count), nearest = prototypes.shape, 0
-    distances, point, totals = np.empty(len(means), np.float32), np.empty(bands, np.float32), np.empty(count, np.float32)
+    distances, point, totals = (
+        np.empty(len(means), np.float32),
+        np.empty(bands, np.float32),
+        np.empty(count, np.float32),
+    )
     for row in range(len(means)):
         total = np.float32(0)
         for j in range(bands):

@@ -12,10 +12,9 @@ from gigactf.features.levels import HIGHEST, LEVELS, LOW
 from gigactf.features.raster import WHOLE, Raster
 from gigactf.grid import Window
 
-import os
-
-GAPS = float(os.environ.get("GAPS", 0.25))  # the share of crops that lose some bands, where images can lack them
-RADII = eval(os.environ.get("RADII", "(0.1, 0.8)"))  # of pasted pieces, in top nodes
+GAPS = 0.25  # the share of crops that lose some bands, where images can lack them
+RADII = (0.1, 0.8)  # of pasted pieces, in top nodes
+DONORS = 4  # are tried for a piece of another class
 SUBSAMPLED, COMPRESSED = 0.15, 0.5  # the shares of overviews made by nearest neighbour, and stored as JPEG
 
 
@@ -42,7 +41,7 @@ def vary(crop: Crop, donors: list[Crop], side: int, style: Style, rng: np.random
     crop = Crop(Raster(raster.data.copy(), cover), crop.marks[window.slices].copy(), crop.step)
     if rng.random() < style.pasted:
         for _ in range(1 + rng.poisson(crop.marks.size * crop.step**2 / (3 * node) ** 2)):
-            _paste(crop, donors[rng.integers(len(donors))], rng, node)
+            _paste(crop, donors, rng, node)
     _recolour(crop.raster.data, style.colour, rng)
     if style.medians is not None and rng.random() < GAPS:
         missing = rng.random(len(style.medians)) < rng.uniform(0, 0.3)
@@ -75,12 +74,15 @@ def _labelled_spot(crop: Crop, rng: np.random.Generator, unlike: int = 0) -> tup
     return row * stride, column * stride
 
 
-def _paste(host: Crop, donor: Crop, rng: np.random.Generator, node: int) -> None:
+def _paste(host: Crop, donors: list[Crop], rng: np.random.Generator, node: int) -> None:
     """Copy what is labelled of an ellipse. That shows borders and small foci, which labels seldom do."""
     radius = node / host.step * np.exp(rng.uniform(*np.log(RADII)))
     tall, wide = (max(round(radius * rng.uniform(0.75, 1.33)), 1) for _ in range(2))
     y, x = _labelled_spot(host, rng)
-    v, u = _labelled_spot(donor, rng, host.marks[y, x] & 255)
+    for donor in (donors[i] for i in rng.integers(len(donors), size=DONORS)):
+        v, u = _labelled_spot(donor, rng, host.marks[y, x] & 255)
+        if (donor.marks[v, u] ^ host.marks[y, x]) & 255:
+            break
     y, x = y + int(rng.integers(-tall, tall + 1)), x + int(rng.integers(-wide, wide + 1))
 
     def room(crop: Crop, row: int, column: int) -> Window:

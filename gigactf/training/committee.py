@@ -23,20 +23,17 @@ from gigactf.smemm.nn.products import aligned, padded_width
 from gigactf.smemm.tree import OVERVIEW
 from gigactf.training.losses import node_errors, softmax
 
-import os
-
-E = lambda k, v: eval(os.environ.get(k, str(v)))
-MEMBERS, FOLD_SHARE = 5, E("FS", 0.6)
+MEMBERS, FOLD_SHARE = 5, 0.6
 TREES, FOREST_ROWS = 30, 10_000
 FOREST_SHARES = (16, 48), (0.4, 0.85)  # of the vote, by the count of bands
-WIDTH = E("TW", 32)
-STEPS, BATCH = E("TSTEPS", 300), 512
-LEARNING_RATE, WEIGHT_DECAY = E("TLR", 0.02), E("TWD", 0.3)
-PIXEL_WINDOWS = E("PW", (1, 3, 7))  # in labels
-CELL_WINDOWS = E("CW", (1, 3))  # in cells
+WIDTH = 32
+STEPS, BATCH = 300, 512
+LEARNING_RATE, WEIGHT_DECAY = 0.02, 0.3
+PIXEL_WINDOWS = (1, 3, 7)  # in labels
+CELL_WINDOWS = (1, 3)  # in cells
 ROWS_A_SAMPLE = 160
-NOISE = E("TNOISE", 0.3)
-BALANCE = E("TBAL", 0.5)
+NOISE = 0.3  # each step offsets the bins by so much of their spread
+BALANCE = 0.5  # from 0, where classes are drawn by area, to 1, where they are drawn equally often
 
 
 class Surroundings(NamedTuple):
@@ -50,7 +47,7 @@ class Surroundings(NamedTuple):
 def surroundings(cells: Cells, textures: bool) -> Surroundings:
     """Of all of a sample's labels, row by row. Without `textures` the band values are all that is seen."""
     rows, columns, _ = cells.image.shape
-    covered = cells.image.any(2)
+    covered = np.asarray(cells.image.any(2))
     pixels = np.dstack([window_means(cells.image, covered, side // 2, 1) for side in PIXEL_WINDOWS])
     finest = cells.tree.observed[0]
     side = cells.tree.labels_per_leaf << finest
@@ -59,9 +56,9 @@ def surroundings(cells: Cells, textures: bool) -> Surroundings:
     if textures:
         histograms, amounts = cells.grids(finest)
         grids = [window_means(histograms, amounts[..., 0] > 0, width // 2, 2) for width in CELL_WINDOWS]
-        if finest < OVERVIEW and E("OV", 1):
+        if finest < OVERVIEW:
             histograms, amounts = cells.grids(OVERVIEW)
-            grids.append(window_means(histograms, amounts[..., 0] > 0, E("OV", 1), 2).repeat(2, 0).repeat(2, 1))
+            grids.append(window_means(histograms, amounts[..., 0] > 0, 1, 2).repeat(2, 0).repeat(2, 1))
     return Surroundings(
         pixels.reshape(rows * columns, -1), np.dstack(grids).reshape(len(cell_of) // side**2, -1), cell_of
     )
@@ -86,13 +83,8 @@ def _fit_member(rows: np.ndarray, classes: int, seed: int, marked: Marked) -> We
     """One classifier, from these rows."""
     rng = np.random.default_rng(seed)
     weights: dict[str, np.ndarray] = {}
-    shapes = {
-        "pixels": marked.pixels.shape[1],
-        "cells": marked.cells.shape[1],
-        "join": WIDTH,
-        "mix": WIDTH,
-        "head": WIDTH,
-    }
+    shapes = {"pixels": marked.pixels.shape[1], "cells": marked.cells.shape[1]}
+    shapes |= {"join": WIDTH, "mix": WIDTH, "head": WIDTH}
     for name, inputs in shapes.items():
         outputs = padded_width(classes) if name == "head" else WIDTH
         weights[f"{name}.weights"] = aligned(
@@ -104,9 +96,8 @@ def _fit_member(rows: np.ndarray, classes: int, seed: int, marked: Marked) -> We
     for name, values in (("pixels", marked.pixels), ("cells", marked.cells)):
         some = values[:: len(values) // 4000 + 1].astype(np.float32)
         weights[f"{name}.centre"] = some.mean(0)
-        weights[f"{name}.gain"] = (some.var(0) + some.var(0).mean() * (name == "cells") + 1) ** -0.5 * np.float32(
-            E("TG" + name, 1)
-        )
+        # Rare bins vary little, and would be mostly noise at the spread of the others.
+        weights[f"{name}.gain"] = (some.var(0) + some.var(0).mean() * (name == "cells") + 1) ** -0.5
     chances = np.bincount(marked.marks[rows]).astype(float)[marked.marks[rows]] ** -BALANCE
     batches = rng.choice(rows, (STEPS, BATCH), p=chances / chances.sum())
     places = np.stack([np.arange(BATCH), np.zeros(BATCH, np.int64)], 1)
@@ -177,7 +168,7 @@ def _logits(layers: Layers, pixels: np.ndarray, cells: np.ndarray, cell_of: np.n
 
 @kernel
 def window_means(grid: np.ndarray, covered: np.ndarray, reach: int, power: int) -> np.ndarray:
-    """The mean over the covered places within `reach` of each. With `power` 2 it is of squares, and its root is given."""
+    """The mean over the covered places within `reach` of each; with `power` 2, the root of the mean square."""
     rows, columns, depth = grid.shape
     out, values = np.empty_like(grid), grid.reshape(rows, columns * depth)
     tall, counts = np.empty(columns * depth, np.float32), np.empty(columns, np.float32)

@@ -19,15 +19,12 @@ from gigactf.training.options import Options
 from gigactf.training.survey import Survey
 from gigactf.training.validation import Fitted, choose_folds, joined
 
-import os, time
-
-E = lambda k, v: eval(os.environ.get(k, str(v)))
-FEWEST_STEPS, MOST_STEPS, MOST_FROM_MARKS = 240, E("MOST", 4000), E("MFM", 1400)
+FEWEST_STEPS, MOST_STEPS, MOST_FROM_MARKS = 240, 4000, 1000
 TRIAL_SHARE, VALIDATED_SHARE = 0.08, 0.45  # of the steps: before the scale is chosen, and before validation
-COARSENINGS = E("COARSENINGS", (1, 2, 4))
+COARSENINGS = (2, 4)
 ENOUGH_FOR_TRIAL = 2000  # leaves of held-out labels; fewer cannot tell two scales apart
-AS_ACCURATE = 0.2  # points of accuracy, and of mean IoU
-CAUTION = E("CAUTION", 0.85)  # a committee agrees more often than it is right
+AS_ACCURATE = 0.3  # points of accuracy, and of mean IoU
+CAUTION = 0.85  # a committee agrees more often than it is right
 # Band values tell the class where a pixel is as wide as a road, or has more than the colours and near infrared.
 MEDIUM_RESOLUTION, FEW_BANDS, MICROSCOPIC = 4.0, 4, 1e-4
 SPECTRAL_LEAF = 2  # its labels are single pixels
@@ -69,22 +66,27 @@ def fit_context(dataset: Dataset, survey: Survey, spectral: bool, options: Optio
 def _count_steps(survey: Survey, leaf: int) -> int:
     """By the root of what there is to learn: the labelled pixels, or from marks the leaves among them."""
     if survey.sparse:
-        return int(np.clip(E("SFM", 8) * math.sqrt(survey.extent) / leaf, FEWEST_STEPS, MOST_FROM_MARKS))
-    return int(np.clip(E("SF", 0.7) * math.sqrt(survey.pixels.sum()), FEWEST_STEPS, MOST_STEPS))
+        return int(np.clip(8 * math.sqrt(survey.extent) / leaf, FEWEST_STEPS, MOST_FROM_MARKS))
+    return int(np.clip(0.7 * math.sqrt(survey.pixels.sum()), FEWEST_STEPS, MOST_STEPS))
 
 
 def _choose_scale(course: Course, begin: partial[Course], fold: int, steps: int) -> tuple[Course, dict[str, float]]:
-    """Go coarser for as long as a short training validates as well as at any finer scale. Also each one's mean IoU."""
-    chosen, best, tried = course, np.zeros(2), {}
-    for coarsening in COARSENINGS:
-        if coarsening > 1:
-            course = begin(coarsening)
-            if not np.delete(course.amounts(), fold, 0).sum(0).all() or not course.held_out(fold):
-                break
-        course.learn(fold, steps, f"Trying {coarsening}x")
+    """The coarsest that a short training shows to be as accurate as full resolution, and each one's mean IoU."""
+
+    def trial(course: Course, what: str) -> np.ndarray:
+        course.learn(fold, steps, f"Trying {what}")
         found = scores(course.validate(fold).confusion, course.dataset.classes)
-        own, tried[str(coarsening)] = np.array([found["accuracy"], found["miou"]]), found["miou"]
-        if (own < best - AS_ACCURATE).any():
+        return np.array([found["accuracy"], found["miou"]])
+
+    finest = trial(course, "full resolution")
+    by_scale = {"1": float(finest[1])}
+    for coarsening in COARSENINGS:
+        coarser = begin(coarsening)
+        if not np.delete(coarser.amounts(), fold, 0).sum(0).all() or not coarser.held_out(fold):
             break
-        chosen, best = course, np.maximum(best, own)
-    return chosen, tried
+        found = trial(coarser, f"{coarsening}x coarser")
+        by_scale[str(coarsening)] = float(found[1])
+        if (found < finest - AS_ACCURATE).any():
+            break
+        course = coarser
+    return course, by_scale

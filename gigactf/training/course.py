@@ -28,15 +28,12 @@ from gigactf.training.sampling import Sampler
 from gigactf.training.survey import Place, Survey
 from gigactf.training.validation import Validation, joined
 
-import os, time
-
-E = lambda k, v: eval(os.environ.get(k, str(v)))
-SAMPLE_SIDE, SHIFT = E("SIDE", 32), 4  # in leaves: a sample, and the room around it in the crop that it is cut from
+SAMPLE_SIDE, SHIFT = 32, 4  # in leaves: a sample, and the room around it in the crop that it is cut from
 SAMPLES_A_STEP, VARIANTS = 2, 4
 SAMPLE_BYTES = 750_000_000
 PLACES_OF_MARKS = 240  # for a committee, and to count the labels of each fold
-PASTED, COLOUR, SPECTRAL_COLOUR = E("PASTED", 0.6), E("COLOUR", 1.8), E("SCOLOUR", 0.3)
-DRAWING_BALANCE, LOSS_BALANCE = 0.5, E("BAL", 0.2)  # from 0, where classes count by area, to 1, where they count alike
+PASTED, COLOUR, SPECTRAL_COLOUR = 0.6, 1.8, 0.3
+DRAWING_BALANCE, LOSS_BALANCE = 0.5, 0.2  # from 0, where classes count by area, to 1, where they count alike
 NEAR_MARKS, SPREAD = 0.75, 1.0  # the share of a committee's crops that lie within so many of their sides of a mark
 HELD_OUT_LEAVES = 300_000  # the most to read for validation
 GATE_WINDOWS = 32  # of each kind: around labels, and anywhere
@@ -62,7 +59,7 @@ class Course:
         medians = median_levels(codebook.tone) if codebook.dtype is np.uint16 and codebook.bands > 1 else None
         style = Style(
             self.tree.side(TOP),
-            E("SPASTED", PASTED) if spectral else PASTED,
+            PASTED,
             SPECTRAL_COLOUR if spectral else COLOUR,
             medians,
         )
@@ -93,25 +90,21 @@ class Course:
 
     def learn(self, fold: int | None, steps: int, what: str, anew: bool = False) -> None:
         """Go on from the weights so far, on new samples that owe nothing to the marks of `fold`."""
-        t = time.time()
         variation, count = self._variation._replace(held_out=fold), self._count_places(SAMPLES_A_STEP * steps)
         if self.survey.sparse:
             variation = variation._replace(committee=self._fit_committee(variation))
             far = self.survey.anywhere(round(count * (1 - NEAR_MARKS)), self._crop_side, self.sampler.rng)
-            places = far + self._around_labels(count - len(far), E("SPREAD", SPREAD))
+            places = far + self._around_labels(count - len(far), SPREAD)
             places = [places[i] for i in self.sampler.rng.permutation(len(places))]
         else:
             places = self._around_labels(count)
-        t1 = time.time()
         samples = self.sampler.draw(varied_samples, places, "Sampling", variation)
         if anew or self._learner is None:
             self._learner = Learner(samples, len(self.dataset.classes), self.options.overlap, self.options.seed)
         self.executor.progress.start(what, steps)
-        balance = E("SBAL", 0) if self.survey.sparse else LOSS_BALANCE
-        t2 = time.time()
+        # Weights would bend a committee's votes, which are to be learnt as they are.
+        balance = 0 if self.survey.sparse else LOSS_BALANCE
         self._learner.learn(samples, steps, balance, self.executor.workers, self.executor.progress.advance)
-        if os.environ.get("DEV"):
-            print(what, len(samples), steps, f"{t1 - t:.1f} {t2 - t1:.1f} {time.time() - t2:.1f}")
 
     def scorer(self) -> ContextScorer:
         assert self._learner is not None
@@ -156,7 +149,10 @@ class Course:
                 *(gates.labels_and_work(scorer, automaton, cells) for cells in samples), strict=True
             )
             share = 100 * sum(work[: len(anywhere)]) / max(sum(most[: len(anywhere)]), 1)
-            findings[effort] = {"agreement": round(gates.agreement(labels, full, counted), 2), "work": round(share, 2)}
+            findings[effort] = {
+                "agreement": round(gates.agreement(labels, full, counted), 2),
+                "work": round(float(share), 2),
+            }
         return automata, findings
 
     @property
@@ -188,9 +184,7 @@ class Course:
 
     def _fit_committee(self, variation: Variation) -> Committee:
         task, classes = partial(marked_labels, textures=not self.spectral), len(self.dataset.classes)
-        parts = self.sampler.draw(
-            task, self._around_labels(PLACES_OF_MARKS, balance=E("CBAL", 0.5)), shared=variation._replace(variants=3)
-        )
+        parts = self.sampler.draw(task, self._around_labels(PLACES_OF_MARKS), shared=variation._replace(variants=3))
         marked = Marked(*map(np.concatenate, zip(*parts, strict=True)))
         return Committee.fit(marked, classes, not self.spectral, self.options.seed, self.executor)
 

@@ -16,8 +16,6 @@ from gigactf.smemm.descent import Decisions, Descent
 from gigactf.smemm.nodes import children, nodes_in
 from gigactf.smemm.tree import COARSE, OVERVIEW, TOP
 
-import os
-
 FEWEST = 200  # leaves: a rarer class weighs no more in the mean over classes
 NEVER = 1.0  # no node has so much doubt
 # What a leaf's area takes at each step, in nanoseconds, reading and counting included.
@@ -33,7 +31,7 @@ class Allowance(NamedTuple):
 
 
 ALLOWANCES = {
-    "fast": Allowance(3.5, 0.15, (0.2, 0.1, 0.02, 0.01)),
+    "fast": Allowance(3.0, 0.15, (0.2, 0.1, 0.02, 0.01)),
     "balanced": Allowance(0.25, 0.02, (0.05, 0.02, 0.005, 0.003)),
     "thorough": Allowance(0.01, 0.003, (0.005, 0.003, 0.002, 0.001)),
 }
@@ -75,8 +73,6 @@ def fit_gates(
     automata = {}
     for effort, allowance in ALLOWANCES.items():
         losses = _sum_by_node(regret(overview.labels[0]), TOP)
-        if os.environ.get("DEV"):
-            print(effort, "overview regret", losses.sum(), "disagree", weights @ (overview.labels[0] != best))
         resolution_gate = _highest_gate(top_doubts, losses, allowance.resolution, NEVER)
         opened, gate = top_doubts >= resolution_gate, ungated.gate.copy()
 
@@ -90,8 +86,6 @@ def fit_gates(
             losses = _sum_by_node(regret(labels, height) - going_on, height)
             gate[height] = gate_for(_highest_gate(doubts, losses, allowance.stopping, allowance.most_doubt[height - 1]))
         automata[effort] = Automaton(ungated.bias, gate, resolution_gate)
-        if os.environ.get("DEV"):
-            print(resolution_gate, gate / (1 - gate) * 0.0005)
     return automata
 
 
@@ -109,7 +103,7 @@ def labels_and_work(scorer: ContextScorer, automaton: Automaton, cells: Cells) -
     """A sample's labels, the work that they took, and that of an exhaustive descent."""
     cells.observed.clear()
     decisions = descend(scorer, automaton, cells)
-    leaves, detailed = np.count_nonzero(decisions.height), 0 in scorer.tree.observed
+    leaves, detailed = int(np.count_nonzero(decisions.height)), 0 in scorer.tree.observed
     work = COARSE_COST * leaves + LEAF_COST * decisions.nodes[0]
     work += OVERVIEW_COST * min(4 * cells.observed[OVERVIEW], leaves) + DETAIL_COST * min(cells.observed[0], leaves)
     return decisions.labels, work, leaves * (COARSE_COST + OVERVIEW_COST + LEAF_COST + DETAIL_COST * detailed)
@@ -127,7 +121,7 @@ def _sum_by_node(values: np.ndarray, levels: int) -> np.ndarray:
 
 
 def _any_by_node(values: np.ndarray, levels: int) -> np.ndarray:
-    return values.reshape(-1, 4**levels).any(1)
+    return _sum_by_node(values, levels) > 0
 
 
 def _trace(scorer: ContextScorer, samples: Sequence[Cells], resolution_gate: float) -> _Trace:

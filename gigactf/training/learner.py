@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gigactf.grid import Window
 from gigactf.index.cells import Cells
 from gigactf.smemm.context_network import ContextNetwork, Subtrees, layer_shapes, rows_below
 from gigactf.smemm.context_scorer import BORDER, ContextScorer, doubts_of
@@ -17,22 +18,17 @@ from gigactf.smemm.nn.optimiser import Optimiser
 from gigactf.smemm.nn.products import aligned
 from gigactf.smemm.nodes import children, nodes_in
 from gigactf.smemm.tree import COARSE, OVERVIEW, TOP
-from gigactf.grid import Window
 from gigactf.training.crops import Sample
 from gigactf.training.losses import label_errors, node_errors
 from gigactf.training.sheets import make_sheet
 
-import os
-
-E = lambda k, v: eval(os.environ.get(k, str(v)))
 SHEETS = 2  # in a step, each on a thread of its own; their number must not follow the machine's cores
 SHEET_NODES = 64  # of height 3
-LEARNING_RATE, WEIGHT_DECAY = E("LR", 0.02), E("WD", 0.4)
+LEARNING_RATE, WEIGHT_DECAY = 0.02, 0.4
 WARM_UP = 20  # steps
-DROPOUT = E("DROP", 0.2)  # the share of the bins that a sheet goes without
-PIXEL_GAIN = 2.0  # neighbouring pixels say much the same, so their differences need more room than a bin does
-LOSS_WEIGHTS = E("LW", (0.5, 0.2, 0.05, 0.05, 0.02))  # of each height's own cross-entropy, beside 1 for the labels'
-DETAIL = E("DETAIL", 0.65)  # the share of a sheet that is read at full resolution
+DROPOUT = 0.2  # the share of the bins that a sheet goes without
+LOSS_WEIGHTS = (0.5, 0.2, 0.05, 0.05, 0.02)  # of each height's own cross-entropy, beside 1 for the labels'
+DETAIL = 0.65  # the share of a sheet that is read at full resolution
 HEIGHTS = {"coarse": COARSE, "overview": OVERVIEW, "detail": 0, "leaves": 0}  # that each stage observes
 
 
@@ -81,7 +77,7 @@ class Learner:
     def _gradient(self, samples: Sequence[Sample], count: int, weights: np.ndarray, seed: int) -> Weights:
         rng = np.random.default_rng(seed)
         sheet, marks = make_sheet([samples[i] for i in rng.integers(len(samples), size=count)], rng)
-        layers = LearningLayers(self.weights | _disturbed_inputs(self.weights, rng))
+        layers = LearningLayers({**self.weights, **_disturbed_inputs(self.weights, rng)})
         _Pass(ContextNetwork(layers, sheet), sheet, marks, weights, self.overlap, rng).run()
         return layers.backward()
 
@@ -183,7 +179,7 @@ def _initial_weights(
     """The weights, and the names of those for Muon and for Adam."""
     tree, some = samples[0].cells.tree, [sample.cells for sample in samples[:: len(samples) // 200 + 1]]
     bins, bands = some[0].layout.bins, some[0].layout.bands
-    weights, hidden, others = {}, [], []
+    weights, hidden, others = {}, list[str](), list[str]()
     for name, (inputs, outputs, role) in layer_shapes(tree, bins, bands, classes).items():
         spread = {"residual": 0.3, "head": 0.1}.get(role, 1.0) * inputs**-0.5
         weights[f"{name}.weights"] = aligned(rng.normal(0, spread, (inputs, outputs)))
@@ -193,7 +189,7 @@ def _initial_weights(
         if role in ("histograms", "pixels"):
             values = _observed_values(some, role, HEIGHTS[name.split(".")[0]])
             # Rare bins vary little, and would be mostly noise at the spread of the others.
-            gain = (values.var(0) + values.var(0).mean() + 1) ** -0.5 * E("GAIN_" + role, 1.0)
+            gain = (values.var(0) + values.var(0).mean() + 1) ** -0.5
             for part, array in (("centre", values.mean(0)), ("gain", gain)):
                 weights[f"{name}.{part}"] = aligned(np.resize(array, inputs))
     return weights, hidden, others

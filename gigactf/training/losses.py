@@ -73,7 +73,7 @@ def label_errors(
             for x in range(side):
                 mark = marks[uint64(leaves[leaf, 0] * side + y), uint64(leaves[leaf, 1] * side + x)]
                 own[uint64(y * side + x)] = weights[mark]
-                row[uint64(max(np.int64(mark) - 1, 0) * labels + y * side + x)] -= float32(1)
+                row[uint64(max(int(mark) - 1, 0) * labels + y * side + x)] -= float32(1)
         for k in range(classes):
             for i in range(uint64(labels)):
                 row[uint64(k * labels) + i] *= own[i]

@@ -38,7 +38,7 @@ def make_sheet(samples: Sequence[Sample], rng: np.random.Generator) -> tuple[Cel
 
 @kernel
 def _put_turned(source: np.ndarray, turn: int, target: np.ndarray, top: int, left: int) -> None:
-    """The bits of `turn` flip the rows, flip the columns, and swap the two. Histograms stay the same under all three."""
+    """The bits of `turn` flip the rows, flip the columns, and swap the two. None of them changes a histogram."""
     rows, columns, depth = source.shape
     values, out = source.reshape(-1), target.reshape(-1)
     down, across = (depth, target.shape[1] * depth) if turn & 4 else (target.shape[1] * depth, depth)

@@ -85,8 +85,8 @@ class Survey:
         borders = outline = 0
         for marks in self._some_marks:
             for first, second in ((marks[1:], marks[:-1]), (marks[:, 1:], marks[:, :-1])):
-                outline += np.count_nonzero(first != second)
-                borders += np.count_nonzero((first != second) & (first > 0) & (second > 0))
+                outline += int(np.sum(first != second))
+                borders += int(np.sum((first != second) & (first > 0) & (second > 0)))
         return covered < DENSE or borders < BORDERS * outline
 
     def choose_leaf(self, labels_per_leaf: int) -> int:

@@ -48,7 +48,10 @@ def by_pixel(result, shape, plane="labels"):
 
 
 def with_a_margin(bench):
-    plain, marks = bench.data / "slides/CMU-1-Small-Region.svs", bench.data / "annotations/CMU-1-Small-Region.marks.geojson"
+    plain, marks = (
+        bench.data / "slides/CMU-1-Small-Region.svs",
+        bench.data / "annotations/CMU-1-Small-Region.marks.geojson",
+    )
     source = gigactf.open_image(plain)
     image = source.read(0, Window.of(source.shape)).data
     padded, stained = write_padded(bench.scratch / "padded.tif", image, source.info.pixel_size), image.min(2) < STAINED

@@ -28,7 +28,9 @@ def by_effort(bench, name):
     bench.floor(image)  # fills the page cache
     figures = {"training": bench.trainings[model].figures(), "printed": bench.trainings[model].output.splitlines()}
     figures["image_mb"] = image.stat().st_size // 10**6
-    runs = {effort: ("--effort", effort) for effort in ("fast", "balanced", "thorough")} | {"exhaustive": ("--exhaustive",)}
+    runs = {effort: ("--effort", effort) for effort in ("fast", "balanced", "thorough")} | {
+        "exhaustive": ("--exhaustive",)
+    }
     floor = bench.floor(image)
     for kind, options in runs.items():
         found = scored(bench, model, name, *options, repeats=REPEATS if kind in ("fast", "balanced") else 1)

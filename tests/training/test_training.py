@@ -3,13 +3,13 @@ import json
 import dask.array
 import numpy as np
 import pytest
+from gigactf.training.palette import PATCHES
+from gigactf.training.samples import _leaf_shares
 from PIL import Image
 
 import gigactf
 from gigactf.sources.stored import StoredSource
 from gigactf.training import effort
-from gigactf.training.palette import PATCHES
-from gigactf.training.samples import _leaf_shares
 from tests.scenes import NAMES, paint, run, scene, write_slide
 
 

@@ -35,7 +35,7 @@ class FixedPointLayers(Layers):
         self, name: str, x: Tensor, add: Tensor | None = None, relu: bool = True, table: np.ndarray | None = None
     ) -> Tensor:
         pairs, bias, shift = self._layers[name]
-        return Tensor(multiply_whole(x.values, table, pairs, bias, add and add.values, relu, shift))
+        return Tensor(multiply_whole(x.values, table, pairs, bias, add.values if add else None, relu, shift))
 
     def reshape(self, x: Tensor, width: int) -> Tensor:
         return Tensor(x.values.reshape(-1, width))

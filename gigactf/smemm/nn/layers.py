@@ -82,7 +82,9 @@ class LearningLayers(Layers):
     ) -> Tensor:
         """The rows of a table must list each other."""
         weights = self.weights[f"{name}.weights"]
-        out = products.multiply(x.values, table, weights, self.weights[f"{name}.bias"], add and add.values, relu)
+        out = products.multiply(
+            x.values, table, weights, self.weights[f"{name}.bias"], add.values if add else None, relu
+        )
 
         def backward(errors: np.ndarray) -> None:
             errors, self._gradients[f"{name}.bias"] = _through_activation(errors, out, relu)
