@@ -53,7 +53,7 @@ class Course:
         self.dataset, self.options, self.executor, self.coarsening = dataset, options, executor, coarsening
         self.tree, self.survey, self.spectral = ContextTree.of(leaf), survey.coarser(coarsening), spectral
         scales = [site.scale for site in self.survey.sites]
-        codebook = fit_codebook([example.image for example in dataset.examples], scales, paper=False)
+        codebook = fit_codebook([site.example.image for site in survey.sites], scales, paper=False)
         self.sampler = Sampler(self.survey, Reading(self.tree, codebook), executor, np.random.default_rng(options.seed))
         self.ungated = Automaton.ungated(min(TOP if options.top is None else options.top, TOP), options.bias or 0.0)
         medians = median_levels(codebook.tone) if codebook.dtype is np.uint16 and codebook.bands > 1 else None

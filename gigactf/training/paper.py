@@ -34,7 +34,7 @@ def fit_paper(dataset: Dataset, survey: Survey, options: Options, executor: Exec
     """Each lambda starts from the weights of the one before, and the first from weights that all heights share."""
     scales = [site.scale for site in survey.sites]
     tree, classes = _shape_tree(survey, options), len(dataset.classes)
-    reading = Reading(tree, fit_codebook([example.image for example in dataset.examples], scales, paper=True))
+    reading = Reading(tree, fit_codebook([site.example.image for site in survey.sites], scales, paper=True))
     sampler = Sampler(survey, reading, executor, np.random.default_rng(options.seed))
     automata = {effort: Automaton.ungated(tree.top, options.epsilon(effort)) for effort in EFFORTS}
     automaton, everything = automata["balanced"], _draw(sampler, classes, None, 1)

@@ -13,6 +13,7 @@ from gigactf.annotations.base import CENSUS_SIDE, Example
 from gigactf.features.pyramid import scaled_shape
 from gigactf.grid import Window, ceil_div
 from gigactf.training.folds import ByBlock, ByImage, Folding, fold_by_shape
+from gigactf.training.remembered import RememberedSource, TileCache
 
 LEAVES = (16, 8, 4, 2, 1)
 PURITY = 0.93  # the accuracy that the best possible labels must reach
@@ -43,6 +44,8 @@ class Survey:
     """The labelled squares of all images, each listed once for every class in it. Sizes are on the model's grid."""
 
     def __init__(self, examples: Sequence[Example], scales: Sequence[float], folds: int) -> None:
+        cache = TileCache()
+        examples = [Example(RememberedSource(image, n, cache), labels) for n, (image, labels) in enumerate(examples)]
         censuses = [example.labels.census() for example in examples]
         self.folds, self.owner = folds, np.repeat(np.arange(len(censuses)), [len(census) for census in censuses])
         table, each = np.concatenate(censuses), np.asarray(scales)[self.owner]

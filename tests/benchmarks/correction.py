@@ -1,7 +1,8 @@
-"""Whether annotating the squares of `export --uncertain` helps more than annotating as many random ones.
+"""Whether marks at the squares of `export --uncertain` help more than as many at random.
 
-For each seed, a first model learns from a few random squares of each aerial training image. It labels those images,
-the true labels of more squares are added, and the models trained anew are scored on the test images.
+A first model learns from the discs of make_marks.py, five a class. In each round it labels the training images, and
+a disc of the true class is added in each of the 20 squares with the least confidence. The other arm adds its 60 discs
+at random labelled places. Both are scored on the test images.
 """
 
 import json
@@ -11,54 +12,74 @@ import shapely.geometry
 from PIL import Image
 
 import gigactf
-from gigactf.grid import Window
 
-SEEDS = 4
-LEAF, SIDE = 8, 64  # pixels
-FIRST, ADDED = 1, 2  # squares of each image
-
-
-def random_squares(shape, rng):
-    squares = list(Window(0, 0, *(side - side % SIDE for side in shape)).split(SIDE, SIDE))
-    return [squares[index] for index in rng.permutation(len(squares))]
+SETS, SEEDS = ("aerial", "lung", "colon"), 3
+FIRST, ROUNDS, ADDED = 5, 3, 20
+RADIUS = 32
 
 
-def uncertain_squares(bench, model, image):
-    result, path = model.label(image).save(bench.fresh("result")), bench.scratch / "uncertain.geojson"
-    gigactf.export_result(result, path, uncertain=ADDED, size=SIDE)
-    bounds = (shapely.geometry.shape(f["geometry"]).bounds for f in json.loads(path.read_text())["features"])
-    return [Window(*map(round, (y0, x0, y1, x1))) for x0, y0, x1, y1 in bounds]
+def add_disc(marks, truth, y, x):
+    """Of the class that fills the most of it, as far as that class reaches."""
+    rows, columns = np.ogrid[: len(truth), : truth.shape[1]]
+    disc = (np.hypot(rows - y, columns - x) <= RADIUS) & (truth > 0)
+    if disc.any():
+        label = np.bincount(truth[disc]).argmax()
+        marks[disc & (truth == label)] = label
+    return disc.any()
 
 
-def shown(truth, squares):
-    mask = np.zeros_like(truth)
-    for square in squares:
-        mask[square.slices] = truth[square.slices]
-    return mask
+def uncertain_places(bench, model, images):
+    """The least confident first, of up to two an image."""
+    places, path = [], bench.scratch / "uncertain.geojson"
+    for number, outcome in enumerate(model.label_all(images, bench.fresh("correction"))):
+        gigactf.export_result(outcome.path, path, uncertain=2, size=2 * RADIUS)
+        for feature in json.loads(path.read_text())["features"]:
+            centre = shapely.geometry.shape(feature["geometry"]).centroid
+            (confidence,) = feature["properties"]["measurements"].values()
+            places.append((confidence, number, centre.y, centre.x))
+    return [place[1:] for place in sorted(places)]
 
 
-def run(bench, seeds=SEEDS):
-    data = bench.data / "aerial"
+def random_places(truths, rng):
+    areas = np.array([np.count_nonzero(truth) for truth in truths])
+    for number in rng.choice(len(truths), ROUNDS * ADDED, p=areas / areas.sum()):
+        spots = np.argwhere(truths[number])
+        yield number, *spots[rng.integers(len(spots))]
+
+
+def compare(bench, name, seed):
+    data, first = bench.data / name, bench.fresh("first")
+    bench.tool("make_marks", data, first, "--marks", FIRST, "--seed", seed)
     images = sorted((data / "train" / "images").iterdir())
     truths = [np.asarray(Image.open(data / "train" / "labels" / f"{image.stem}.png")) for image in images]
-    scores = {"first": [], "random": [], "uncertain": []}
+    classes = {label: f"class {label}" for label in range(1, max(truth.max() for truth in truths) + 1)}
 
-    def train(arm, squares, seed):
-        pairs = [(image, mask) for image, mask in zip(images, map(shown, truths, squares), strict=True) if mask.any()]
-        model = gigactf.train(*map(list, zip(*pairs, strict=True)), leaf=LEAF, seed=seed)
-        found = model.evaluate(data / "test" / "images", data / "test" / "labels")
-        scores[arm].append((found["accuracy"], found["miou"]))
-        return model
+    def first_marks():
+        paths = [first / "train" / "labels" / f"{image.stem}.png" for image in images]
+        return [np.array(Image.open(p)) if p.exists() else np.zeros_like(t) for p, t in zip(paths, truths, strict=True)]
 
-    for seed in range(seeds):
-        rng = np.random.default_rng(seed)
-        drawn = [random_squares(truth.shape, rng) for truth in truths]
-        first = [squares[:FIRST] for squares in drawn]
-        model = train("first", first, seed)
-        train("random", [squares[: FIRST + ADDED] for squares in drawn], seed)
-        train("uncertain", [f + uncertain_squares(bench, model, i) for f, i in zip(first, images, strict=True)], seed)
-    figures = {"squares": {"first": FIRST * len(images), "added": ADDED * len(images), "side": SIDE}}
-    for arm, by_seed in scores.items():
-        means = np.mean(by_seed, 0).round(2).tolist()
-        figures[arm] = {"accuracy": means[0], "miou": means[1], "by_seed": np.round(by_seed, 2).tolist()}
-    return figures
+    def train(masks):
+        pairs = [(image, mask) for image, mask in zip(images, masks, strict=True) if mask.any()]
+        return gigactf.train(*map(list, zip(*pairs, strict=True)), classes=classes, seed=seed)
+
+    def accuracy(model):
+        return model.evaluate(data / "test" / "images", data / "test" / "labels")["accuracy"]
+
+    masks = first_marks()
+    model = train(masks)
+    figures = {"first": accuracy(model)}
+    for _ in range(ROUNDS):
+        added = 0
+        for number, y, x in uncertain_places(bench, model, images):
+            added += added < ADDED and add_disc(masks[number], truths[number], y, x)
+        model = train(masks)
+    masks = first_marks()
+    for number, y, x in random_places(truths, np.random.default_rng(seed)):
+        add_disc(masks[number], truths[number], y, x)
+    return figures | {"uncertain": accuracy(model), "random": accuracy(train(masks))}
+
+
+def run(bench):
+    runs = {name: [compare(bench, name, seed) for seed in range(SEEDS)] for name in SETS}
+    every = [figures for by_seed in runs.values() for figures in by_seed]
+    return runs | {"mean": {arm: round(float(np.mean([figures[arm] for figures in every])), 2) for arm in every[0]}}

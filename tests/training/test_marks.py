@@ -77,7 +77,7 @@ def test_marks_that_the_pixels_do_not_predict_validate_at_chance(monkeypatch):
     rng = np.random.default_rng(0)
     image = rng.integers(0, 256, (16, 16, 3), np.uint8).repeat(24, 0).repeat(24, 1)
     marks = np.kron(rng.integers(1, 3, (16, 16)), np.pad(np.ones((12, 12), int), 6)).astype(np.uint8)
-    assert gigactf.train(image, marks, leaf=4).training["validation"]["accuracy"] < 68
+    assert gigactf.train(image, marks, classes={1: "a", 2: "b"}, leaf=4).training["validation"]["accuracy"] < 68
 
 
 def test_a_class_of_one_shape_is_named_and_no_overall_score_hides_it(tmp_path, briefly):

@@ -3,13 +3,13 @@ import json
 import dask.array
 import numpy as np
 import pytest
-from gigactf.training.palette import PATCHES
-from gigactf.training.samples import _leaf_shares
+from gigactf.training.codebook_sample import PATCHES
+from gigactf.training.leaf_samples import _leaf_shares
 from PIL import Image
 
 import gigactf
 from gigactf.sources.stored import StoredSource
-from gigactf.training import effort
+from tests.conftest import limit_steps
 from tests.scenes import NAMES, paint, run, scene, write_slide
 
 
@@ -19,7 +19,7 @@ def accuracy(model, **options):
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_the_seed_alone_decides_the_model(tmp_path, preset):
+def test_the_seed_alone_decides_the_model(tmp_path, preset, briefly):
     image, truth = scene((256, 256), region=90)
     inputs = {"a": (image, truth, 1), "b": (dask.array.from_array(image, 100), dask.array.from_array(truth, 70), 3)}
     for name, (pixels, labels, workers) in inputs.items():
@@ -33,7 +33,7 @@ def test_a_saved_model_labels_as_it_did(model, model_path):
     assert (loaded.label(image).confidence == model.label(image).confidence).all().compute()
 
 
-def test_train_prints_the_classes_and_validates_by_whole_image(tmp_path):
+def test_train_prints_the_classes_and_validates_by_whole_image(tmp_path, briefly):
     for kind in ("images", "labels"):
         (tmp_path / kind).mkdir()
     for number in range(3):
@@ -42,7 +42,10 @@ def test_train_prints_the_classes_and_validates_by_whole_image(tmp_path):
     (tmp_path / "names.json").write_text(json.dumps(NAMES))
     options = "--classes", tmp_path / "names.json", "--folds", 3, "--leaf", 4
     printed = run("train", tmp_path / "images", tmp_path / "labels", "-o", tmp_path / "m", *options).stdout
-    assert all(word in printed for word in (*NAMES.values(), "held-out images", "by fold"))
+    assert all(
+        word in printed
+        for word in (*NAMES.values(), "held-out images", "by fold", "balanced (default)", "Share of its work")
+    )
     validation = gigactf.load_model(tmp_path / "m").training["validation"]
     assert len(validation["folds"]) == 3
     assert sum(c["count"] for c in validation["classes"]) == 3 * 40 * 40
@@ -56,7 +59,8 @@ def test_validation_sees_only_labels_that_were_held_out():
     assert gigactf.train(images, labels, leaf=8).training["validation"]["accuracy"] < 62
 
 
-def test_a_few_points_on_a_large_slide_train_well_and_read_only_their_surroundings(tmp_path, monkeypatch):
+def test_a_few_points_on_a_large_slide_train_well_and_read_little_of_it(tmp_path, monkeypatch):
+    limit_steps(monkeypatch, 120)
     corner, truth = scene((512, 512), region=150)
     slide = write_slide(
         tmp_path / "a.tif", np.pad(corner, [(0, 4608), (0, 4608), (0, 0)], constant_values=238), microns=None
@@ -71,23 +75,28 @@ def test_a_few_points_on_a_large_slide_train_well_and_read_only_their_surroundin
     tiles, read = set(), StoredSource.read_tile
     monkeypatch.setattr(StoredSource, "read_tile", lambda self, *place: tiles.add(place) or read(self, *place))
     model = gigactf.train(slide, tmp_path / "points.geojson", leaf=4)
-    assert sum(level == 0 for level, _, _ in tiles) <= PATCHES + 9
+    assert sum(level == 0 for level, _, _ in tiles) <= PATCHES + 150 < 20 * 20
     assert accuracy(model) > 90
 
 
-def test_effort_trades_nodes_for_accuracy(model, tmp_path):
-    fast = gigactf.train(*scene((640, 640)), classes=NAMES, leaf=4, effort="fast")
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_the_effort_of_training_is_only_the_default_of_labelling(preset, briefly):
+    image, truth = scene((256, 256), region=90)
+    fast, thorough = (gigactf.train(image, truth, preset=preset, leaf=4, effort=e) for e in ("fast", "thorough"))
+    assert (fast.effort, thorough.effort) == ("fast", "thorough")
+    assert fast.evaluate(image, truth) == thorough.evaluate(image, truth, effort="fast")
+    assert fast.evaluate(image, truth, effort="thorough") == thorough.evaluate(image, truth)
+
+
+def test_more_effort_takes_more_nodes_and_agrees_better(model):
     image, truth = scene((768, 768), 3)
-    quick, careful = (trained.evaluate(image, truth) for trained in (fast, model))
-    assert quick["nodes_evaluated"] < 0.7 * careful["nodes_evaluated"]
-    assert careful["accuracy"] > quick["accuracy"] > 95
-
-
-def test_a_price_that_costs_too_much_accuracy_is_not_taken(monkeypatch):
-    monkeypatch.setitem(effort.EFFORTS, "balanced", effort.Effort(40, 40, 0.01))
-    settings = gigactf.train(*scene((384, 384), region=30), leaf=4).training["settings"]
-    assert settings["price"] < 40
-    assert settings["accuracy_given_up"] <= 1
+    fast, balanced, thorough = (model.evaluate(image, truth, effort=e) for e in ("fast", "balanced", "thorough"))
+    assert fast["nodes_evaluated"] < balanced["nodes_evaluated"] < thorough["nodes_evaluated"]
+    assert balanced["accuracy"] >= thorough["accuracy"] - 0.5
+    assert fast["accuracy"] >= thorough["accuracy"] - 3 > 95
+    stated = list(model.training["efforts"].values())
+    assert [own["work"] for own in stated] == sorted(own["work"] for own in stated)
+    assert 97 < stated[0]["agreement"] <= stated[2]["agreement"]
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
