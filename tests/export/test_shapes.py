@@ -28,7 +28,8 @@ def test_a_labelled_slide_reads_back_as_its_labels(model, tmp_path, name):
     result = model.label(slide).save(tmp_path / "out" / "slide")
     assert "Dropped" not in run("export", result.path, "-o", tmp_path / name).output
     example = open_dataset(slide, tmp_path / name, known=model.classes).examples[0]
-    expected = result.labels.compute().repeat(4, 0).repeat(4, 1)[:301, :398]
+    assert (result.label_scale, result.labels_per_leaf) == (1, 4)
+    expected = result.labels.compute()
     np.testing.assert_array_equal(example[1].raster(Window(0, 0, 301, 398)), expected)
 
 
