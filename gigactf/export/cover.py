@@ -14,10 +14,6 @@ from gigactf.grid import Window
 NOTHING = 1e-6  # a smaller share is rounding, as along an outline that follows the grid
 
 
-def box_edges(height: float, width: float) -> np.ndarray:
-    return np.array([(0, height, 0, 0), (width, 0, width, height)], float)
-
-
 def outline_edges(polygons: Any) -> np.ndarray:
     """Those of a valid polygon or multipolygon."""
     rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(polygons)))

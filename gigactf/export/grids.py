@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
+import imagecodecs
 import numpy as np
 
+from gigactf.classes import MAX_ID
 from gigactf.grid import Window, ceil_div
 from gigactf.results.areas import PixelAreas
-from gigactf.results.rasters import Read
+from gigactf.results.rasters import Read, look_up
 from gigactf.results.result import Result
 
 BAND = 1 << 22  # labels held at once
@@ -34,16 +37,20 @@ class LabelGrid:
         areas = PixelAreas.of(result.image_shape, result.pixel_size, result.geo)
         return cls(reader(result, "labels"), result.shape, result.nodata, scale, extent, areas)
 
+    @cached_property
+    def uneven(self) -> bool:
+        """Whether a label's ground area varies over the image."""
+        return self.areas is not None and self.areas.knots.min() != self.areas.knots.max()
+
     def only(self, ids: list[int]) -> LabelGrid:
         """With every other class as no-data."""
+        return self.recoded(dict(zip(ids, ids, strict=True)), self.nodata)
 
-        def read(window: Window) -> np.ndarray:
-            labels = self.read(window)
-            table = np.full(np.iinfo(labels.dtype).max + 1, self.nodata, labels.dtype)
-            table[ids] = ids
-            return table[labels]
-
-        return replace(self, read=read)
+    def recoded(self, codes: Mapping[int, int], nodata: int = 0) -> LabelGrid:
+        """With each id as its code, and those that have none as `nodata`."""
+        table = np.full(MAX_ID + 2, nodata, np.min_scalar_type(max([nodata, *codes.values()])))
+        table[list(codes)] = list(codes.values())
+        return replace(self, read=lambda window: look_up(table, self.read(window)), nodata=nodata)
 
 
 def reader(result: Result, plane: str) -> Read:
@@ -60,6 +67,22 @@ def band_rows(width: int) -> int:
 def bands(window: Window) -> list[Window]:
     """Strips of the window's full width, from the top."""
     return list(window.split(band_rows(window.shape[1]), window.x1)) if window.area else []
+
+
+def packed(read: Read, shape: tuple[int, int]) -> Read:
+    """Call `read` once for each of the `bands`, from the top, and serve any window from their compressed values."""
+    stored = {}
+    for band in bands(Window.of(shape)):
+        values = np.ascontiguousarray(read(band))
+        stored[band] = imagecodecs.lz4_encode(values), values.dtype
+
+    def unpack(band: Window) -> np.ndarray:
+        data, dtype = stored[band]
+        values = np.empty(band.shape, dtype)
+        imagecodecs.lz4_decode(data, out=values.data.cast("B"))
+        return values
+
+    return by_blocks(unpack, shape, (band_rows(shape[1]), shape[1]), keep=4)
 
 
 def by_blocks(read: Read, shape: tuple[int, int], block: tuple[int, int], keep: int) -> Read:

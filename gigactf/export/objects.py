@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from gigactf.compiled import kernel
-from gigactf.export.cover import box_edges, cover
+from gigactf.export.cover import cover
 from gigactf.export.grids import LabelGrid, band_rows, bands, by_blocks
+from gigactf.export.runs import Runs
 from gigactf.grid import Window
 from gigactf.results.rasters import Read
 
-STRETCH = 16  # labels of a row that are given one ground area
-KEPT_RUNS = 1 << 23  # of pieces, at 8 bytes each; bands past these are numbered anew whenever they are read
+KEPT_RUNS = 1 << 24  # at 8 bytes each; bands past these are numbered anew whenever they are read
 
 
 class Objects:
@@ -26,37 +25,37 @@ class Objects:
     """
 
     def __init__(self, grid: LabelGrid, edges: np.ndarray | None = None) -> None:
-        self.grid, window, whole = grid, Window.of(grid.shape), edges is None
-        if edges is None:
-            edges = box_edges(grid.extent[0] / grid.scale, grid.extent[1] / grid.scale)
-        else:
-            (x0, y0), (x1, y1) = np.floor(edges[:, :2].min(0)), np.ceil(edges[:, :2].max(0))
+        self.grid, window = grid, Window.of(grid.shape)
+        if edges is not None:
+            corners = edges[:, :2] if len(edges) else np.zeros((1, 2))
+            (x0, y0), (x1, y1) = np.floor(corners.min(0)), np.ceil(corners.max(0))
             window = window.clip(Window(int(y0), int(x0), int(y1), int(x1)))
         self._edges, self.bands = edges, bands(window)
 
         # A piece is the part of an object that is connected within one band.
-        ids, sums, joins = [np.array([grid.nodata])], [np.zeros((4, 1))], []
+        ids, sums, joins = [np.array([grid.nodata])], [np.zeros((4, 1))], [np.zeros((2, 0), np.int32)]
         self._starts: dict[Window, int] = {}
-        self._runs: dict[Window, np.ndarray] = {}
-        count, above, room = 0, None, KEPT_RUNS if whole else 0
+        self._kept: dict[Window, np.ndarray] = {}
+        count, above, room = 0, None, KEPT_RUNS if edges is None else 0
         for band in self.bands:
-            labels, shares, pieces, found = self._pieces(band)
-            sums.append(_sums(pieces, shares, self._ground(band), len(found), band.y0, band.x0))
+            runs, pieces, found = self._pieces(band)
+            sums.append(_sums(pieces, len(found), *runs.areas(grid), *runs.middles()))
             ids.append(found)
-            top, bottom = np.where(pieces[[0, -1]], pieces[[0, -1]] + count, 0)
+            lengths, (second, last) = runs.stops - runs.starts, np.searchsorted(runs.rows, (1, band.shape[0] - 1))
+            top, bottom = (
+                np.array([runs.ids[row], np.where(pieces[row], pieces[row] + count, 0)]).repeat(lengths[row], 1)
+                for row in (slice(second), slice(last, None))
+            )
             if above is not None:
-                joined = (labels[0] == above[0]) & (above[1] > 0) & (top > 0)
-                joins.append(np.unique([above[1][joined], top[joined]], axis=1))
-            self._starts[band], above = count, (labels[-1], bottom)
+                pairs = np.array([above[1], top[1]], np.int32)[:, (top[0] == above[0]) & (top[1] > 0)]
+                joins.append(pairs[:, np.diff(pairs, prepend=0).any(0)])
+            self._starts[band], above = count, bottom
             count += len(found)
-            if room > 0:
-                self._runs[band] = _run_lengths(pieces.reshape(-1))
-                room -= self._runs[band].shape[1]
+            if (room := room - len(pieces)) > 0:
+                self._kept[band] = np.array([pieces, lengths], np.int32)
 
-        self._owners = np.arange(count + 1, dtype=np.int32)
-        if joins:
-            self._owners = connected_components(_graph(np.hstack(joins), count + 1), directed=False)[1]
-        totals = np.array([np.bincount(self._owners, values) for values in np.hstack(sums)]) * grid.scale**2
+        self._owners = _components(count + 1, *np.ascontiguousarray(np.hstack(joins)))
+        totals = np.array([np.bincount(self._owners, values) for values in np.hstack(sums)])
         self.pixels, self.metres, self._rows, self._columns = totals
         self.ids, self.last_band = np.zeros((2, len(self.pixels)), np.int32)
         self.ids[self._owners] = np.concatenate(ids)
@@ -67,13 +66,24 @@ class Objects:
         weight = self.grid.scale / np.where(self.pixels > 0, self.pixels, 1)
         return self._columns * weight, self._rows * weight
 
+    def runs(self, band: Window) -> tuple[np.ndarray, np.ndarray]:
+        """The object's number and the length of each run in one of `bands`."""
+        if band in self._kept:
+            pieces, lengths = self._kept[band]
+        else:
+            runs, pieces, _ = self._pieces(band)
+            lengths = (runs.stops - runs.starts).astype(np.int32)
+        start = self._starts[band]
+        owners = self._owners[start : start + pieces.max() + 1].copy()
+        owners[0] = 0
+        return owners[pieces], lengths
+
     def paint(self, values: np.ndarray) -> Read:
         """Reads, at each label of a whole grid, the entry of `values` for its object; quickest from top to bottom."""
 
         def read(band: Window) -> np.ndarray:
-            pieces, lengths = self._runs[band] if band in self._runs else _run_lengths(self._pieces(band)[2].ravel())
-            numbers = self._owners[np.where(pieces, pieces + self._starts[band], 0)]
-            return values[numbers].repeat(lengths).reshape(band.shape)
+            numbers, lengths = self.runs(band)
+            return _fill(values[numbers], lengths, band.area).reshape(band.shape)
 
         shape = self.grid.shape
         return by_blocks(read, shape, (band_rows(shape[1]), shape[1]), keep=3)
@@ -84,101 +94,137 @@ class Objects:
 
     def borders(self) -> Any:
         """A sparse matrix of the length, in labels, of the border that each two objects of a whole grid share."""
-        read, size = self.numbers(), len(self.ids)
-        total = sparse.csr_array((size, size), dtype=np.float32)
+        size, width = len(self.ids), self.grid.shape[1]
+        found, above = [], np.zeros((2, 0), np.int32)
         for band in self.bands:
-            rows = read(band._replace(y0=max(band.y0 - 1, 0)))
-            own = rows[-band.shape[0] :]
-            for first, second in ((rows[:-1], rows[1:]), (own[:, :-1], own[:, 1:])):
-                differ = first != second
-                sides = first[differ], second[differ]
-                pairs = np.array([np.minimum(*sides), np.maximum(*sides)])
-                total += _graph(pairs[:, pairs[0] > 0], size)
-        return total
+            numbers, lengths = runs = np.hstack([above, self.runs(band)])
+            found.append(_shared_borders(numbers, lengths, width, above.shape[1], size))
+            above = runs[:, -1 - np.searchsorted(np.cumsum(lengths[: -width - 1 : -1]), width) :]
+        first, second, length = np.hstack(found)
+        return sparse.csr_array((length.astype(np.float32), (first, second)), (size, size))
 
-    def _pieces(self, band: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        labels, shares = np.ascontiguousarray(self.grid.read(band)), cover(self._edges, band)
-        pieces = np.zeros(band.shape, np.int32)
-        return labels, shares, pieces, _number(labels, shares, self.grid.nodata, pieces)
-
-    def _ground(self, band: Window) -> np.ndarray:
-        """The square metres of an image pixel, for each stretch of each row."""
-        areas, scale = self.grid.areas, self.grid.scale
-        starts = np.arange(band.x0, band.x1, STRETCH)
-        if areas is None or areas.knots.min() == areas.knots.max():
-            return np.full((band.shape[0], len(starts)), 0.0 if areas is None else areas.knots[0, 0])
-        middles = (starts + np.minimum(starts + STRETCH, band.x1)) / 2
-        return areas.at((np.arange(band.y0, band.y1)[:, None] + 0.5) * scale, middles * scale)
-
-
-def _graph(pairs: np.ndarray, size: int) -> Any:
-    first, second = pairs.astype(np.int32)
-    return sparse.csr_array((np.ones(len(first), np.float32), (first, second)), (size, size))
-
-
-def _run_lengths(values: np.ndarray) -> np.ndarray:
-    """The value and the length of each run."""
-    ends = np.append(np.flatnonzero(values[1:] != values[:-1]), len(values) - 1)
-    return np.array([values[ends], np.diff(ends, prepend=-1)], np.int32)
+    def _pieces(self, band: Window) -> tuple[Runs, np.ndarray, np.ndarray]:
+        runs = Runs.of(self.grid, band, None if self._edges is None else cover(self._edges, band))
+        return runs, *_number(runs.ids.astype(np.int32), runs.starts, runs.stops, self.grid.nodata)
 
 
 @kernel
-def _root(parents: np.ndarray, piece: int) -> int:
-    while parents[piece] != piece:
-        parents[piece] = parents[parents[piece]]
-        piece = parents[piece]
-    return piece
+def _root(parents: np.ndarray, member: int) -> int:
+    while parents[member] != member:
+        parents[member] = parents[parents[member]]
+        member = parents[member]
+    return member
 
 
 @kernel
-def _number(labels: np.ndarray, shares: np.ndarray, nodata: int, pieces: np.ndarray) -> np.ndarray:
-    """Number the pieces from 1 into `pieces`, by union-find over the runs of each row, and return their classes."""
-    height, width = labels.shape
-    parents, ids = np.empty(labels.size + 1, np.int32), np.empty(labels.size + 1, np.int32)
-    parents[0] = runs = 0
-    for y in range(height):
-        row, inside, out, above = labels[y], shares[y], pieces[y], pieces[y - 1]
-        met = 0
-        for x in range(width):
-            if row[x] == nodata or inside[x] == 0:
-                continue
-            if x == 0 or out[x - 1] == 0 or row[x] != row[x - 1]:
-                runs += 1
-                parents[runs], ids[runs], met = runs, row[x], 0
-            out[x] = runs
-            if y > 0 and above[x] != met:
-                met = above[x]
-                if met and ids[met] == row[x]:
-                    a, b = _root(parents, met), _root(parents, runs)
-                    parents[max(a, b)] = min(a, b)
+def _join(parents: np.ndarray, first: int, second: int) -> None:
+    a, b = _root(parents, first), _root(parents, second)
+    parents[max(a, b)] = min(a, b)
+
+
+@kernel
+def _number_sets(parents: np.ndarray) -> np.ndarray:
+    """Overwrite each member's parent with the number of its set, from 0 in the order of their first members."""
     count = 0
-    for run in range(1, runs + 1):  # a parent comes before its children, so it has its number already
-        if parents[run] == run:
+    for member in range(len(parents)):  # a parent comes before its children, so it has its number already
+        if parents[member] == member:
+            parents[member] = count
             count += 1
-            parents[run], ids[count] = count, ids[run]
         else:
-            parents[run] = parents[parents[run]]
-    flat = pieces.reshape(-1)
-    for i in range(len(flat)):
-        flat[i] = parents[flat[i]]
-    return ids[1 : count + 1].copy()
+            parents[member] = parents[parents[member]]
+    return parents
 
 
 @kernel
-def _sums(pieces: np.ndarray, shares: np.ndarray, ground: np.ndarray, count: int, top: int, left: int) -> np.ndarray:
-    """By piece: the shares, alone and weighted by ground area, by row and by column."""
+def _components(size: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    parents = np.arange(size, dtype=np.int32)
+    for i in range(len(first)):
+        _join(parents, first[i], second[i])
+    return _number_sets(parents)
+
+
+@kernel
+def _number(ids: np.ndarray, starts: np.ndarray, stops: np.ndarray, nodata: int) -> tuple[np.ndarray, np.ndarray]:
+    """The piece of each run, by union-find, from 1 and with 0 for no-data; and the class of each piece."""
+    parents = np.arange(len(ids) + 1, dtype=np.int32)  # run i is member i + 1
+    above = row = -1  # the first run of the row above that may touch this one, and the first of this row
+    for run in range(len(ids)):
+        if starts[run] == 0:
+            above, row = row, run
+        if ids[run] == nodata:
+            parents[run + 1] = 0
+            continue
+        if run > row and ids[run - 1] == ids[run]:
+            _join(parents, run, run + 1)
+        while 0 <= above < row and starts[above] < stops[run]:
+            if stops[above] > starts[run] and ids[above] == ids[run]:
+                _join(parents, above + 1, run + 1)
+            if stops[above] > stops[run]:
+                break
+            above += 1
+    pieces = _number_sets(parents)[1:]
+    found = np.empty(pieces.max() + 1, np.int32)
+    for run in range(len(ids)):
+        found[pieces[run]] = ids[run]
+    return pieces, found[1:]
+
+
+@kernel
+def _sums(
+    pieces: np.ndarray, count: int, pixels: np.ndarray, metres: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """By piece: pixels, square metres, and pixels weighted by row and by column."""
     sums = np.zeros((4, count + 1))
-    for y in range(len(pieces)):
-        row, inside, each = pieces[y], shares[y], ground[y]
-        area = metres = columns = 0.0
-        for x in range(len(row)):
-            area += inside[x]
-            metres += inside[x] * each[x // STRETCH]
-            columns += inside[x] * (left + x + 0.5)
-            if x + 1 == len(row) or row[x + 1] != row[x]:
-                sums[0, row[x]] += area
-                sums[1, row[x]] += metres
-                sums[2, row[x]] += area * (top + y + 0.5)
-                sums[3, row[x]] += columns
-                area = metres = columns = 0.0
+    for run, piece in enumerate(pieces):
+        sums[0, piece] += pixels[run]
+        sums[1, piece] += metres[run]
+        sums[2, piece] += pixels[run] * rows[run]
+        sums[3, piece] += pixels[run] * columns[run]
     return sums[:, 1:]
+
+
+@kernel
+def _fill(values: np.ndarray, lengths: np.ndarray, size: int) -> np.ndarray:
+    """`values.repeat(lengths)`, which copies one label at a time."""
+    out, start = np.empty(size, values.dtype), 0
+    for run in range(len(values)):
+        out[start : start + lengths[run]] = values[run]
+        start += lengths[run]
+    return out
+
+
+@kernel
+def _shared_borders(numbers: np.ndarray, lengths: np.ndarray, width: int, first: int, size: int) -> np.ndarray:
+    """Columns of two objects, the lower number first, and a length of their border, from the runs after `first`.
+
+    A pair may come more than once: it is added up only while one of the two meets no other object.
+    """
+    found, count = np.empty((3, 3 * len(numbers)), np.int32), 0
+    latest = np.full(size, -1, np.int32)  # the column that each object was last in
+
+    def add(a: int, b: int, length: int, count: int) -> int:
+        low, high = min(a, b), max(a, b)
+        if low == 0 or low == high:
+            return count
+        for column in (latest[low], latest[high]):
+            if column >= 0 and found[0, column] == low and found[1, column] == high:
+                found[2, column] += length
+                return count
+        found[0, count], found[1, count], found[2, count] = low, high, length
+        latest[low] = latest[high] = count
+        return count + 1
+
+    start, above, above_stop = 0, 0, lengths[0] + width  # places count through the rows; the row above, a row later
+    for run in range(len(numbers)):
+        stop = start + lengths[run]
+        if run >= first and start % width:
+            count = add(numbers[run - 1], numbers[run], 1, count)
+        while width <= start < stop:
+            if above_stop == start:
+                above += 1
+                above_stop += lengths[above]
+            shared = min(stop, above_stop) - start
+            count = add(numbers[above], numbers[run], shared, count)
+            start += shared
+        start = stop
+    return found[:, :count].copy()
