@@ -7,20 +7,24 @@ from gigactf.errors import ClusterError, GigactfError, ImageError, LabelError, M
 from gigactf.version import __version__
 
 if TYPE_CHECKING:
-    from gigactf.api.exporting import export_result, measure
+    from gigactf.api.exporting import assess, change, export_result, measure
     from gigactf.api.model import Model, load_model
     from gigactf.api.opening import open_image, open_result
     from gigactf.api.tiles import TileClassifier, load_tile_model, train_tiles
     from gigactf.api.training import train
     from gigactf.api.viewing import view
+    from gigactf.export.cohorts import CohortError
     from gigactf.index.histogram import IntegralHistogram
     from gigactf.parts.extractor import PartsExtractor
 
 _HOMES = {
+    "CohortError": "export.cohorts",
     "IntegralHistogram": "index.histogram",
     "Model": "api.model",
     "PartsExtractor": "parts.extractor",
     "TileClassifier": "api.tiles",
+    "assess": "api.exporting",
+    "change": "api.exporting",
     "export_result": "api.exporting",
     "load_model": "api.model",
     "load_tile_model": "api.tiles",
@@ -34,6 +38,7 @@ _HOMES = {
 
 __all__ = [
     "ClusterError",
+    "CohortError",
     "GigactfError",
     "ImageError",
     "IntegralHistogram",
@@ -44,6 +49,8 @@ __all__ = [
     "StoreError",
     "TileClassifier",
     "__version__",
+    "assess",
+    "change",
     "export_result",
     "load_model",
     "load_tile_model",

@@ -8,7 +8,20 @@ import click
 from gigactf.errors import GigactfError
 from gigactf.version import __version__
 
-COMMANDS = ("demo", "info", "train", "label", "index", "evaluate", "export", "measure", "view", "tiles")
+COMMANDS = (
+    "demo",
+    "info",
+    "train",
+    "label",
+    "index",
+    "evaluate",
+    "export",
+    "measure",
+    "change",
+    "assess",
+    "view",
+    "tiles",
+)
 
 
 class Commands(click.Group):

@@ -38,12 +38,22 @@ def parse_area(given: str | float, option: str, result: Result) -> Area:
 def parse_pixels(given: str | float, option: str, result: Result) -> float:
     """A length, in image pixels."""
     value, unit = _split(given)
-    if value is not None and unit in ("", "px"):
+    if value is not None and in_pixels(given):
         return value
     factor = to_metres(1, unit)
     if value is None or factor is None:
         raise GigactfError(f"{option} {given} is not a length; give one such as 16px, 8um or 10m")
     return value * factor / _pixel_size(result, option)
+
+
+def in_pixels(given: str | float) -> bool:
+    """Whether a length is in image pixels, and not physical."""
+    return _split(given)[1] in ("", "px")
+
+
+def is_slide(result: Result) -> bool:
+    """Whether it may lie on glass, where hectares mean nothing, and not on the ground."""
+    return result.geo is None and (result.pixel_size or 0) < 1e-3
 
 
 def _split(given: str | float) -> tuple[float | None, str]:

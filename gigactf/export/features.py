@@ -10,17 +10,19 @@ from gigactf.annotations.coordinates import pixels_to_map
 from gigactf.annotations.drawing import repair
 from gigactf.export.grids import LabelGrid
 from gigactf.export.objects import Objects
-from gigactf.export.polygons import outlines, to_pixels
+from gigactf.export.polygons import DECIMALS, outlines, to_pixels
 from gigactf.grid import Window
 from gigactf.results.result import Result
 
+SAMPLE_FIELDS = ("point", "sample")  # a point's number, and the checksum of the labels that it was drawn from
 CURVE = 32  # labels between vertices, where control points bend straight lines
 
 
 class Layer(NamedTuple):
     name: str
     fields: dict[str, type]  # for a GIS
-    batches: Iterator[tuple[np.ndarray, list[dict[str, Any]]]]  # polygons, and the attributes of each
+    batches: Iterator[tuple[np.ndarray, list[dict[str, Any]]]]  # shapes, and the attributes of each
+    geometry: str = "MultiPolygon"
 
 
 def class_layer(result: Result, objects: Objects, tolerance: float, qupath: bool) -> Layer:
@@ -42,12 +44,22 @@ def class_layer(result: Result, objects: Objects, tolerance: float, qupath: bool
 
 
 def uncertain_layer(result: Result, grid: LabelGrid, squares: Sequence[tuple[Window, float]], qupath: bool) -> Layer:
-    """Squares with no class, and no name either: a name would be read as the class."""
     corners = to_pixels(grid, np.reshape([(w.x0, w.y0, w.x1, w.y1) for w, _ in squares], (-1, 2)))
     facts = [{"rank": rank, "confidence": round(percent, 1)} for rank, (_, percent) in enumerate(squares, 1)]
-    rows = [{"objectType": "annotation", "measurements": f} if qupath else {"class": "", **f} for f in facts]
+    rows = _unclassified(facts, qupath)
     polygons = _place(result, shapely.box(*corners.reshape(-1, 4).T), qupath)
     return Layer("uncertain", {"class": object, "rank": np.int32, "confidence": float}, iter([(polygons, rows)]))
+
+
+def sample_layer(result: Result, points: np.ndarray, checksum: int, qupath: bool) -> Layer:
+    facts = [dict(zip(SAMPLE_FIELDS, (number + 1, checksum), strict=True)) for number in range(len(points))]
+    batch = _place(result, shapely.points(points.round(DECIMALS)), qupath), _unclassified(facts, qupath)
+    return Layer("sample", {"class": object} | dict.fromkeys(SAMPLE_FIELDS, np.int32), iter([batch]), "Point")
+
+
+def _unclassified(facts: Sequence[dict[str, Any]], qupath: bool) -> list[dict[str, Any]]:
+    """With no class, and no name either: a name would be read as the class."""
+    return [{"objectType": "annotation", "measurements": f} if qupath else {"class": "", **f} for f in facts]
 
 
 def _place(result: Result, polygons: np.ndarray, qupath: bool) -> np.ndarray:

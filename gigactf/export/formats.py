@@ -2,98 +2,103 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
 
 from gigactf import storage
-from gigactf.annotations.names import fold
 from gigactf.annotations.text import listing
 from gigactf.classes import LabelClass
 from gigactf.errors import GigactfError
 from gigactf.export.amounts import parse_area, parse_pixels
+from gigactf.export.cohorts import Cohort, CohortError
 from gigactf.export.grids import LabelGrid
-from gigactf.export.targets import FILE, FOLDER, check_target, sweep_beside
+from gigactf.export.request import ENDINGS, TILES, USUAL, VECTORS, Request, chosen_classes, names_a_file
+from gigactf.export.targets import FILE, FOLDERS, check_target, shapefile_parts, sweep_beside
+from gigactf.features.intake import SAME_SCALE
 from gigactf.grid import Window
+from gigactf.ownership import Kind
 from gigactf.results.result import Result
 
 QUPATH_SHAPES = 5000  # more annotations make QuPath slow
-
-# The first ending that fits counts.
-ENDINGS = {
-    "GeoJSON": (".geojson", ".geojson.gz", ".json"),
-    "GeoPackage": (".gpkg",),
-    "OME-TIFF": (".ome.tif", ".ome.tiff"),
-    "COG": (".tif", ".tiff"),
-    "OME-Zarr": (".zarr",),
-}
-VECTORS = ("GeoJSON", "GeoPackage")
-
-
-class Request(NamedTuple):
-    classes: tuple[str | int, ...]
-    min_area: str | float | None
-    simplify: str | float | None
-    coordinates: str | None
-    confidence: bool
-    image_grid: bool
-    canvas: bool
-    uncertain: int | None
-    size: str | float | None
+OME_VERSION = "0.5"
 
 
 class Exported(NamedTuple):
     path: str
     content: str  # in words
-    shapes: int | None  # None for a raster
+    shapes: int | None  # polygons, points or tiles; None for a raster
     notes: list[str]
 
 
-def write(result: Result, path: str, request: Request, overwrite: bool) -> Exported:
-    name = storage.name_of(path).lower()
-    kind = next((kind for kind, endings in ENDINGS.items() if name.endswith(endings)), None)
-    if kind is None:
-        raise GigactfError(
-            f"{storage.public(path)}: its ending names no format; "
-            "use .geojson, .geojson.gz, .gpkg, .tif, .ome.tif or .ome.zarr"
-        )
-    if problem := _conflict(result, kind, request):
-        raise GigactfError(f"{storage.public(path)}: {problem}")
-    classes = _chosen(result, request.classes)
-    check_target(result, path, overwrite, FOLDER if kind == "OME-Zarr" else FILE)
-    sweep_beside(path)
-    exported = (_write_shapes if kind in VECTORS else _write_raster)(result, path, kind, request, classes)
+def write(result: Result, path: str, request: Request, overwrite: bool, sweep: bool = True) -> Exported:
+    kind = request.format_for(path)
+    classes = chosen_classes(result, request.classes)
+    for target, owned_as in _targets(path, kind).items():
+        check_target(result, target, overwrite, owned_as)
+    if sweep:
+        sweep_beside(path)
+    writer = _write_shapes if kind in VECTORS else _write_tiles if kind in TILES else _write_raster
+    exported = writer(result, path, kind, request, classes)
     return exported._replace(notes=result.caveats() + exported.notes)
 
 
-def _conflict(result: Result, kind: str, request: Request) -> str | None:
-    """No option is ignored in silence."""
-    given = {name for name, value in request._asdict().items() if value is not None and value is not False}
-    shapes, squares = kind in VECTORS, request.uncertain is not None
-    rules = (
-        (("confidence", "image_grid", "canvas"), not shapes, "is for rasters; write a .tif, .ome.tif or .ome.zarr"),
-        (("simplify", "uncertain"), shapes, "is for shapes; write a .geojson or .gpkg"),
-        (("coordinates",), kind == "GeoJSON", "is for GeoJSON; leave it out"),
-        (("min_area", "simplify"), not squares, "does not go with --uncertain; leave one out"),
-        (("size",), squares, "is the side of the squares of --uncertain; give both or neither"),
-        (("uncertain",), (request.uncertain or 0) > 0, "is a number of squares; give 1 or more"),
-        (("coordinates",), request.coordinates in ("pixels", "map"), "is not known; give pixels or map"),
-        (("coordinates",), request.coordinates != "map" or result.geo, "map needs a georeferenced image; give pixels"),
-    )
-    for options, allowed, reason in rules:
-        if not allowed and (wrong := given.intersection(options)):
-            return f"--{min(wrong).replace('_', '-')} {reason}"
-    return None
+def write_each(
+    results: Result | Cohort, folder: str, ending: str | None, request: Request, overwrite: bool
+) -> Exported:
+    """Into `folder`, a file for each result, named after its stem."""
+    if isinstance(results, Result):
+        out, _, stem = results.path.rpartition("/" if storage.is_remote(results.path) else os.sep)
+        results = Cohort(out or os.sep, [stem], [])
+    if names_a_file(folder):
+        raise GigactfError(
+            f"{storage.public(folder)}: this names a file, but {storage.public(results.path)} holds the results of "
+            f"images; name one, such as {storage.public(storage.join(results.path, results.stems[0]))}, "
+            "or give -o a folder and --format"
+        )
+    ending = "." + (ending or ("geojson" if request.tile is None else "h5")).lower().lstrip(".")
+    if not any(ending in endings for endings in ENDINGS.values()):
+        raise GigactfError(f"--format {ending[1:]} is not known; use {USUAL}")
+    # The names under which TRIDENT and CLAM look for them.
+    suffix = "_patches" if request.format_for(folder, ending) == "HDF5" and not request.clam else ""
+
+    def write_one(result: Result) -> Exported:
+        path = storage.join(folder, f"{storage.name_of(result.path)}{suffix}{ending}")
+        return write(result, path, request, overwrite, sweep=False)
+
+    sweep_beside(storage.join(folder, ending))
+    done, errors = results.each(write_one)
+    stems_by_note: dict[str, list[str]] = {}
+    for stem, exported in done.items():
+        for note in exported.notes:
+            stems_by_note.setdefault(note, []).append(stem)
+    notes = results.notes + [f"{listing(stems, 3)}: {note}" for note, stems in stems_by_note.items()]
+    counts = [exported.shapes for exported in done.values() if exported.shapes is not None]
+    content = f"{_counted(len(done), 'file')} named STEM{suffix}{ending}"
+    if counts:
+        content += f", with {_counted(sum(counts), _noun(request))}"
+    exported = Exported(folder, content, sum(counts) if counts else None, notes)
+    if errors:
+        raise CohortError(errors, exported if done else None)
+    return exported
 
 
-def _chosen(result: Result, wanted: tuple[str | int, ...]) -> list[LabelClass]:
-    known = {str(c.id): c for c in result.classes} | {fold(c.name): c for c in result.classes}
-    picked = set()
-    for name in wanted:
-        match = next((c for c in result.classes if c.id == name), known.get(fold(str(name))))
-        if match is None:
-            has = listing((c.name for c in result.classes), 12)
-            raise GigactfError(f"{storage.public(result.path)}: it has no class {name!r}; give --class one of: {has}")
-        picked.add(match)
-    return [c for c in result.classes if c in picked or not wanted]
+def _targets(path: str, kind: str) -> dict[str, Kind]:
+    """The files that an export would replace."""
+    if kind == "Shapefile":
+        return shapefile_parts(path)
+    if kind == "CSV":
+        from gigactf.export.tile_files import TABLE
+
+        return {path: TABLE}
+    return {path: FOLDERS[OME_VERSION] if kind == "OME-Zarr" else FILE}
+
+
+def _noun(request: Request) -> str:
+    return "tile" if request.tile else "point" if request.sample else "shape"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _labels(
@@ -107,7 +112,7 @@ def _labels(
         from gigactf.export.specks import sieve, sieve_to_count
 
         objects = Objects(grid)
-        sieved = sieve(result, objects, least) if least else sieve_to_count(result, objects, ids, most or 0)
+        sieved = sieve(objects, least) if least else sieve_to_count(objects, ids, most or 0)
         if sieved and sieved.specks:
             grid, limit = sieved.grid, request.min_area if least else f"{sieved.least.value}px"
             why = "" if least else f" QuPath is slow with over {most:,} shapes; --min-area 0 keeps them all."
@@ -118,13 +123,16 @@ def _labels(
 
 
 def _write_shapes(result: Result, path: str, kind: str, request: Request, classes: list[LabelClass]) -> Exported:
-    from gigactf.export import uncertain
-    from gigactf.export.features import class_layer, uncertain_layer
+    from gigactf.export import features, sampling, uncertain, vector_files
     from gigactf.export.objects import Objects
-    from gigactf.export.vector_files import write_geojson, write_geopackage
 
+    if request.coordinates == "map" and result.geo is None:
+        raise GigactfError(f"{storage.public(path)}: --coordinates map needs a georeferenced image; give pixels")
     qupath = kind == "GeoJSON" and (request.coordinates == "pixels" or result.geo is None)
-    if request.uncertain:
+    if request.sample:
+        layer = features.sample_layer(result, *sampling.draw(result, request.sample, request.seed or 0), qupath)
+        notes = ["Give each point its true class, without looking at the labels; then run 'gigactf assess'."]
+    elif request.uncertain:
         pixels = None if request.size is None else parse_pixels(request.size, "--size", result)
         side = uncertain.square_side(result, pixels)
         grid, notes = _labels(result, request, classes)
@@ -132,15 +140,41 @@ def _write_shapes(result: Result, path: str, kind: str, request: Request, classe
         if len(squares) < request.uncertain:
             found = f"Only {len(squares):,}" if squares else "None"
             notes.append(f"{found} of the image's squares hold a label that is in doubt.")
-        layer = uncertain_layer(result, grid, squares, qupath)
+        layer = features.uncertain_layer(result, grid, squares, qupath)
     else:
         tolerance = parse_pixels(request.simplify or 0, "--simplify", result)
         grid, notes = _labels(result, request, classes, QUPATH_SHAPES if qupath else None)
-        layer = class_layer(result, Objects(grid), tolerance, qupath)
-    crs = None if qupath or result.geo is None else result.geo.crs
-    count = (write_geojson if kind == "GeoJSON" else write_geopackage)(path, layer, crs)
+        layer = features.class_layer(result, Objects(grid), tolerance, qupath)
+    writers = {
+        "GeoJSON": vector_files.write_geojson,
+        "GeoPackage": vector_files.write_geopackage,
+        "Shapefile": vector_files.write_shapefile,
+        "FlatGeobuf": vector_files.write_flatgeobuf,
+    }
+    count = writers[kind](path, layer, None if qupath or result.geo is None else result.geo.crs)
     where = "for QuPath" if qupath else "in the image's CRS" if result.geo else "in pixels, with y upwards"
-    return Exported(path, f"{count:,} shape{'s' * (count != 1)} {where}", count, notes)
+    return Exported(path, f"{_counted(count, _noun(request))} {where}", count, notes)
+
+
+def _write_tiles(result: Result, path: str, kind: str, request: Request, classes: list[LabelClass]) -> Exported:
+    from gigactf.export.tile_files import h5_attributes, write_h5, write_tile_table
+    from gigactf.export.tiling import SHARE, Tiling, find_tiles
+
+    assert request.tile
+    tiling = Tiling.of(result, int(request.tile), request.scale, int(request.overlap or 0))
+    ids = [c.id for c in classes if request.classes or not c.ignored]
+    grid, notes = _labels(result, request, classes)
+    rows = find_tiles(result, grid, ids, tiling, SHARE if request.min_share is None else request.min_share)
+    if kind == "CSV":
+        count = write_tile_table(path, result, tiling, rows)
+    else:
+        attributes, limits = h5_attributes(result, tiling, request.clam)
+        count, notes = write_h5(path, attributes, rows), notes + limits
+    if tiling.side < tiling.size * (1 - SAME_SCALE):
+        notes.append("The tiles are finer than the image, so their reader has to enlarge it.")
+    if not count:
+        notes.append("No tile has that share of these classes; try a lower --min-share or a smaller --tile.")
+    return Exported(path, f"{_counted(count, 'tile')} of {tiling.side} image pixels a side", count, notes)
 
 
 def _write_raster(result: Result, path: str, kind: str, request: Request, classes: list[LabelClass]) -> Exported:
@@ -158,7 +192,7 @@ def _write_raster(result: Result, path: str, kind: str, request: Request, classe
     if kind == "OME-Zarr":
         from gigactf.export.ome_zarr import write_ome_zarr
 
-        write_ome_zarr(path, raster)
+        write_ome_zarr(path, raster, request.ome_version or OME_VERSION)
         if result.geo:
             notes.append("OME-Zarr has no place for a CRS; a .tif keeps it.")
     else:

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache, partial
 import imagecodecs
 import numpy as np
 
-from gigactf.classes import MAX_ID
+from gigactf.classes import MAX_ID, id_type
 from gigactf.grid import Window, ceil_div
 from gigactf.results.areas import PixelAreas
 from gigactf.results.rasters import Read, look_up
@@ -29,13 +29,15 @@ class LabelGrid:
     scale: float
     extent: tuple[float, float]  # the height and width in image pixels that the labels cover
     areas: PixelAreas | None
+    dtype: np.dtype
 
     @classmethod
     def of(cls, result: Result) -> LabelGrid:
         scale, (height, width) = float(result.label_scale), result.image_shape
         extent = min(result.shape[0] * scale, height), min(result.shape[1] * scale, width)
         areas = PixelAreas.of(result.image_shape, result.pixel_size, result.geo)
-        return cls(reader(result, "labels"), result.shape, result.nodata, scale, extent, areas)
+        dtype = np.dtype(id_type(result.classes))
+        return cls(reader(result, "labels"), result.shape, result.nodata, scale, extent, areas, dtype)
 
     @cached_property
     def uneven(self) -> bool:
@@ -50,7 +52,7 @@ class LabelGrid:
         """With each id as its code, and those that have none as `nodata`."""
         table = np.full(MAX_ID + 2, nodata, np.min_scalar_type(max([nodata, *codes.values()])))
         table[list(codes)] = list(codes.values())
-        return replace(self, read=lambda window: look_up(table, self.read(window)), nodata=nodata)
+        return replace(self, read=lambda window: look_up(table, self.read(window)), nodata=nodata, dtype=table.dtype)
 
 
 def reader(result: Result, plane: str) -> Read:

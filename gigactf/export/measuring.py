@@ -1,89 +1,155 @@
-"""Class areas and objects inside outlines."""
+"""Class areas and objects of one result, inside outlines and in the zones along a border."""
 
-import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
 from gigactf import storage
 from gigactf.annotations import read_regions
+from gigactf.annotations.placing import simple_parts
 from gigactf.annotations.text import refusal
 from gigactf.errors import GigactfError
-from gigactf.export.amounts import parse_area
+from gigactf.export.amounts import Area, parse_area
 from gigactf.export.cover import outline_edges
 from gigactf.export.grids import BLOCK, LabelGrid
+from gigactf.export.margins import Margins
 from gigactf.export.objects import Objects
-from gigactf.export.targets import check_target
+from gigactf.export.request import chosen_classes
 from gigactf.results.areas import area_rows
 from gigactf.results.result import Result
-from gigactf.results.tables import AREA_COLUMNS, area_cells, table_kind, write_csv
+from gigactf.results.tables import AREA_COLUMNS, area_cells
 
 FIRST = ("region", "region_number", "id", "class")
 SIZE = ("pixels", *AREA_COLUMNS)
 MEDIAN, LARGEST = (tuple(f"{which}_object_{column}" for column in SIZE) for which in ("median", "largest"))
 CLASS_COLUMNS = (*FIRST, "pixels", "share", *AREA_COLUMNS, "objects", *MEDIAN, *LARGEST, "region_labelled")
 OBJECT_COLUMNS = (*FIRST, *SIZE, "x", "y")
+REST = "rest"  # the zone that no margin of a class reaches
 
 Row = dict[str, Any]
 
 
-def measure(
-    result: Result,
-    regions: str | None,
-    path: str | None,
-    name_field: str | None,
-    min_area: str | float | None,
-    each_object: bool,
-    overwrite: bool,
-) -> list[Row]:
-    if name_field and regions is None:
-        raise GigactfError("--name-field names the shapes of a file of regions; give that file too")
-    least = parse_area(min_area or 0, "--min-area", result)
-    if path is not None:
-        if not storage.name_of(path).lower().endswith(".csv"):
-            raise GigactfError(f"{storage.public(path)}: the table is written as CSV; give a name that ends in .csv")
-        check_target(result, path, overwrite, table_kind(CLASS_COLUMNS, OBJECT_COLUMNS))
-    for caveat in result.caveats():
-        warnings.warn(caveat, stacklevel=3)
+class Options(NamedTuple):
+    """Those of `gigactf.measure`."""
 
-    columns = OBJECT_COLUMNS if each_object else CLASS_COLUMNS
+    name_field: str | None
+    min_area: str | float | None
+    each_object: bool
+    each_image: bool
+    margins: tuple[str | float, ...]
+    around: tuple[str | int, ...]
+    against: tuple[str | int, ...]
+
+    def check(self, has_regions: bool) -> None:
+        rules = (
+            (
+                self.name_field and not has_regions,
+                "--name-field names the shapes of a file of regions; give that file too",
+            ),
+            (self.each_image and self.each_object, "--each-image does not go with --each-object; leave one out"),
+            (
+                self.each_image and self.name_field,
+                "--each-image joins the regions, so they have no --name-field; leave one out",
+            ),
+            (
+                self.margins and not (has_regions or self.around),
+                "--margin needs a border; give outlines, or --around a class",
+            ),
+            (
+                self.around and not self.margins,
+                "--around needs the width of its bands; give --margin too, such as 500um",
+            ),
+            (self.against and not self.around, "--against picks a part of the border of --around; give that too"),
+        )
+        for broken, problem in rules:
+            if broken:
+                raise GigactfError(problem)
+
+
+class Zone(NamedTuple):
+    name: str | None
+    objects: Objects
+    codes: list[int]  # the id that each of the result's classes has among the objects of this zone
+    labelled: float | None
+
+
+def measure_result(result: Result, path: str | None, options: Options, notes: list[str]) -> list[Row]:
+    """The rows for the outlines in `path`, or for the whole image. Each has a `zone`, which may be None."""
+    grid, least = LabelGrid.of(result), parse_area(options.min_area or 0, "--min-area", result)
+    margins = Margins.of(result, options.margins) if options.margins else None
+    regions = _regions(result, path, options, notes)
+    if margins and options.around:
+        inside = chosen_classes(result, options.around, "--around")
+        outside = [c for c in chosen_classes(result, options.against, "--against") if c not in inside]
+        if not outside:
+            raise GigactfError(
+                f"{storage.public(result.path)}: no class is outside that border; leave one out of --around"
+            )
+        grid = margins.around_class(grid, inside, outside, least)
+
     rows: list[Row] = []
-    for number, name, pixels, objects in _regions(result, regions, name_field):
-        counted = least.reached_by(objects.pixels, objects.metres)
-        found = _object_rows(result, objects, counted) if each_object else _class_rows(result, objects, counted, pixels)
-        rows += [dict(zip(columns, (name, number, *cells), strict=True)) for cells in found]
+    columns, cells_of = (OBJECT_COLUMNS, _object_cells) if options.each_object else (CLASS_COLUMNS, _class_cells)
+    for number, name, shape in regions:
+        for zone in _zones(result, grid, shape, margins, bool(options.around)):
+            for cells in cells_of(result, zone, least):
+                rows.append(dict(zip(columns, (name, number, *cells), strict=True), zone=zone.name))
     rows.sort(key=lambda row: row["region_number"])
-    if path is not None:
-        write_csv(path, columns, (list(row.values()) for row in rows))
     return rows
 
 
-def _regions(result: Result, path: str | None, name_field: str | None) -> Iterator[tuple[int, str, float, Objects]]:
-    """The number, name, pixels and objects of each region, in the order that is quickest to read."""
-    grid = LabelGrid.of(result)
+def _regions(result: Result, path: str | None, options: Options, notes: list[str]) -> list[tuple[int, str, Any]]:
+    """The number, name and polygons of each, in the order that is quickest to read. None is the whole image."""
     if path is None:
-        yield 1, storage.name_of(result.path), result.image_shape[0] * result.image_shape[1], Objects(grid)
-        return
-    shapes = read_regions(path, result.image_shape, result.geo, result.origin, name_field)
+        return [(1, storage.name_of(result.path), None)]
+    shapes = read_regions(path, result.image_shape, result.geo, result.origin, options.name_field)
     regions = [(name, shape) for name, shape in shapes if shape.area]
     if not regions:
         raise refusal(path, "holds only points and lines, which have no area; outline the regions with polygons")
     if len(regions) < len(shapes):
-        warnings.warn(f"{storage.public(path)}: points and lines have no area, and are left out.", stacklevel=4)
+        notes.append(f"{storage.public(path)}: points and lines have no area, and are left out.")
+    if options.each_image:
+        regions = [(storage.name_of(path), shapely.GeometryCollection([shape for _, shape in regions]))]
     left, top, _, _ = shapely.bounds([shape for _, shape in regions]).T
-    for index in np.lexsort((left, top // (BLOCK * grid.scale))).tolist():
-        name, shape = regions[index]
-        if shape.geom_type == "GeometryCollection":  # whose parts may overlap
-            shape = shapely.union_all([part for part in shape.geoms if part.area])
-        yield index + 1, name, shape.area, Objects(grid, outline_edges(shape) / grid.scale)
+    order = np.lexsort((left, top // (BLOCK * result.label_scale))).tolist()
+    return [(index + 1, regions[index][0], _polygons(regions[index][1])) for index in order]
 
 
-def _class_rows(result: Result, objects: Objects, counted: np.ndarray, region: float) -> Iterator[tuple[Any, ...]]:
-    members = [objects.ids == c.id for c in result.classes]
+def _polygons(shape: Any) -> Any:
+    """As one valid polygon or multipolygon. The parts of a collection may overlap, or be lines."""
+    if shape.geom_type in ("Polygon", "MultiPolygon"):
+        return shape
+    parts, _ = simple_parts(np.array([shape]))
+    return shapely.union_all([shapely.Polygon(), *parts[shapely.area(parts) > 0]]) or shapely.Polygon()
+
+
+def _zones(result: Result, grid: LabelGrid, shape: Any, margins: Margins | None, coded: bool) -> Iterator[Zone]:
+    """Those of one region. A `coded` grid is from `Margins.around_class`."""
+
+    def inside(polygons: Any) -> tuple[Objects, float | None]:
+        objects = Objects(grid, None if polygons is None else outline_edges(polygons) / grid.scale)
+        pixels = result.image_shape[0] * result.image_shape[1] if polygons is None else polygons.area
+        return objects, round(float(objects.pixels.sum() / pixels), 6) if pixels else None
+
+    ids = [c.id for c in result.classes]
+    if margins and not coded:
+        for name, polygons in zip(margins.zones, margins.around_outline(shape), strict=True):
+            objects, labelled = inside(_polygons(polygons))
+            yield Zone(name, objects, ids, labelled)
+        return
+    objects, labelled = inside(shape)
+    if margins is None:
+        yield Zone(None, objects, ids, labelled)
+        return
+    for place, name in enumerate([*margins.zones, REST]):
+        yield Zone(name, objects, [place * len(ids) + k + 1 for k in range(len(ids))], labelled)
+
+
+def _class_cells(result: Result, zone: Zone, least: Area) -> Iterator[tuple[Any, ...]]:
+    objects = zone.objects
+    counted, members = least.reached_by(objects.pixels, objects.metres), [objects.ids == code for code in zone.codes]
     pixels, metres = (np.array([sizes[m].sum() for m in members]) for sizes in (objects.pixels, objects.metres))
-    labelled = round(float(pixels.sum() / region), 6)
     for row, member in zip(
         area_rows(result.classes, pixels, metres if result.pixel_size else None), members, strict=True
     ):
@@ -94,17 +160,17 @@ def _class_rows(result: Result, objects: Objects, counted: np.ndarray, region: f
             median = (in_order[:, (count - 1) // 2] + in_order[:, count // 2]) / 2
             sizes = [*_size(result, *median.tolist()), *_size(result, *in_order[:, -1].tolist())]
         areas = area_cells(row["area_m2"])
-        yield row["id"], row["class"], row["pixels"], row["share"], *areas, count, *sizes, labelled
+        yield row["id"], row["class"], row["pixels"], row["share"], *areas, count, *sizes, zone.labelled
 
 
-def _object_rows(result: Result, objects: Objects, counted: np.ndarray) -> Iterator[tuple[Any, ...]]:
+def _object_cells(result: Result, zone: Zone, least: Area) -> Iterator[tuple[Any, ...]]:
     """By class, from the largest."""
-    names = {c.id: c.name for c in result.classes}
+    objects, classes = zone.objects, dict(zip(zone.codes, result.classes, strict=True))
     order = np.lexsort((-objects.pixels, objects.ids))
-    order = order[counted[order] & (order > 0)]
+    order = order[(least.reached_by(objects.pixels, objects.metres) & np.isin(objects.ids, zone.codes))[order]]
     facts = (values[order].tolist() for values in (objects.ids, objects.pixels, objects.metres, *objects.centres()))
-    for label, pixels, metres, x, y in zip(*facts, strict=True):
-        yield label, names[label], *_size(result, pixels, metres), round(x, 1), round(y, 1)
+    for code, pixels, metres, x, y in zip(*facts, strict=True):
+        yield classes[code].id, classes[code].name, *_size(result, pixels, metres), round(x, 1), round(y, 1)
 
 
 def _size(result: Result, pixels: float, metres: float) -> tuple[Any, ...]:

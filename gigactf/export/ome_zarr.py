@@ -1,4 +1,4 @@
-"""Write a raster as OME-Zarr 0.5."""
+"""Write a raster as OME-Zarr: 0.5, which is zarr 3, or 0.4, which is zarr 2."""
 
 import os
 from functools import partial
@@ -7,33 +7,45 @@ from typing import Any
 
 import imagecodecs
 import zarr
-from zarr.codecs import ZstdCodec
 
 from gigactf.export.pyramid import Raster
-from gigactf.export.targets import replacing_folder
+from gigactf.export.targets import FOLDERS, replacing_folder
 from gigactf.ownership import SEAL
 
 CHUNK = 1024
-ZSTD_LEVEL = 1
+LEVEL = 1  # of Zstandard
 
 
-def write_ome_zarr(path: str, raster: Raster) -> None:
-    shapes = raster.levels(CHUNK)
-    with replacing_folder(path) as scratch:
-        group = zarr.create_group(scratch, zarr_format=3, attributes={"generator": SEAL, "ome": _ome(raster, shapes)})
+def write_ome_zarr(path: str, raster: Raster, version: str) -> None:
+    shapes, old = raster.levels(CHUNK), version == "0.4"
+    ome = _ome(raster, shapes)
+    if old:
+        for part in (ome["multiscales"][0], ome.get("image-label", {})):
+            part["version"] = version
+        # Blosc is the one compressor that every reader of zarr 2 has.
+        encode = partial(imagecodecs.blosc_encode, level=LEVEL, compressor="zstd", shuffle=0, numthreads=1)
+        layout: dict[str, Any] = {
+            "compressors": {"id": "blosc", "cname": "zstd", "clevel": LEVEL, "shuffle": 0},
+            "chunk_key_encoding": {"name": "v2", "separator": "/"},
+        }
+    else:
+        ome = {"ome": {"version": version, **ome}}
+        encode = partial(imagecodecs.zstd_encode, level=LEVEL)
+        layout = {"compressors": {"name": "zstd", "configuration": {"level": LEVEL}}, "dimension_names": ("y", "x")}
+    with replacing_folder(path, FOLDERS[version]) as scratch:
+        group = zarr.create_group(scratch, zarr_format=2 if old else 3, attributes={"generator": SEAL, **ome})
         for level, shape in enumerate(shapes):
             group.create_array(
                 str(level),
                 shape=shape,
                 dtype=raster.dtype,
                 chunks=(CHUNK, CHUNK),
-                compressors=ZstdCodec(level=ZSTD_LEVEL),
                 fill_value=raster.nodata,
-                dimension_names=("y", "x"),
+                **layout,
             )
         # Chunks are stored as they come, since the library would compress each of the many equal ones anew.
-        for level, row, column, data in raster.tiles(CHUNK, partial(imagecodecs.zstd_encode, level=ZSTD_LEVEL)):
-            folder = Path(scratch, str(level), "c", str(row))
+        for level, row, column, data in raster.tiles(CHUNK, encode):
+            folder = Path(scratch, str(level), "" if old else "c", str(row))
             os.makedirs(folder, exist_ok=True)
             (folder / str(column)).write_bytes(data)
 
@@ -53,10 +65,7 @@ def _ome(raster: Raster, shapes: list[tuple[int, int]]) -> dict[str, Any]:
         datasets.append({"path": str(level), "coordinateTransformations": moves})
     name, method = ("labels", "mode") if raster.classes else ("confidence", "mean")
     axes = [{"name": axis, "type": "space"} | ({"unit": unit} if unit else {}) for axis in "yx"]
-    ome: dict[str, Any] = {
-        "version": "0.5",
-        "multiscales": [{"name": name, "type": method, "axes": axes, "datasets": datasets}],
-    }
+    ome: dict[str, Any] = {"multiscales": [{"name": name, "type": method, "axes": axes, "datasets": datasets}]}
     if raster.classes:
         ome["image-label"] = {
             "colors": [{"label-value": c.id, "rgba": [*c.colour, 255]} for c in raster.classes],

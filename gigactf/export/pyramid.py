@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from gigactf.classes import LabelClass, id_type
+from gigactf.classes import LabelClass
 from gigactf.export.grids import LabelGrid, reader
 from gigactf.grid import Window
 from gigactf.results.rasters import Read, halve_by_mode
@@ -48,7 +48,7 @@ class Raster:
             shape = math.ceil(frame.shape[0] / grid.scale), math.ceil(frame.shape[1] / grid.scale)
         corner = frame.y0 / grid.scale, frame.x0 / grid.scale
         if not confidence:
-            return cls(result, grid.read, classes, id_type(result.classes), grid.nodata, zoom, shape, corner)
+            return cls(result, grid.read, classes, grid.dtype.name, grid.nodata, zoom, shape, corner)
         stored = reader(result, "confidence")
 
         def percents(window: Window) -> np.ndarray:
@@ -81,7 +81,7 @@ class Raster:
                 if (patch == patch[0, 0]).all():
                     yield level, row, column, plain(patch[0, 0])
                 else:
-                    yield level, row, column, encode(values.take(picked, 1).take(rows, 0))
+                    yield level, row, column, encode(_pick(patch, rows, picked - picked[0]))
 
         waiting: dict[int, np.ndarray] = {}  # by level: the upper half of a row of tiles
 
@@ -103,7 +103,7 @@ class Raster:
                 values, rows, columns = self._under(band, self.zoom / 2**level)
                 yield from cut(level, row, values, rows, columns)
                 if level + 1 == sampled:
-                    yield from descend(level, row, values.take(rows, 0).take(columns, 1))
+                    yield from descend(level, row, _pick(values, rows, columns))
 
     def _under(self, band: Window, zoom: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The values under a band, and the row and column in them of each pixel's centre."""
@@ -116,6 +116,16 @@ class Raster:
         if stored.area:
             values[stored.within(wanted)] = self.read(stored)
         return values, rows - rows[0], columns
+
+
+def _pick(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """`values[rows][:, columns]`, which on the labels' own grid is a plain slice."""
+    for axis, index in ((1, columns), (0, rows)):
+        if (np.diff(index) == 1).all():
+            values = values[(slice(None),) * axis + (slice(index[0], index[-1] + 1),)]
+        else:
+            values = values.take(index, axis)
+    return np.ascontiguousarray(values)
 
 
 def _halve_by_mean(percents: np.ndarray) -> np.ndarray:

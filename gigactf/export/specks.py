@@ -10,11 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from gigactf.classes import id_type
 from gigactf.export.amounts import Area
 from gigactf.export.grids import LabelGrid
 from gigactf.export.objects import Objects
-from gigactf.results.result import Result
 
 
 class Sieved(NamedTuple):
@@ -24,11 +22,11 @@ class Sieved(NamedTuple):
     changed: float  # the share of the labelled area that has another class now, or none
 
 
-def sieve(result: Result, objects: Objects, least: Area) -> Sieved:
-    return _merge(result, objects, objects.borders(), least)
+def sieve(objects: Objects, least: Area) -> Sieved:
+    return _merge(objects, objects.borders(), least)
 
 
-def sieve_to_count(result: Result, objects: Objects, ids: list[int], most: int) -> Sieved | None:
+def sieve_to_count(objects: Objects, ids: list[int], most: int) -> Sieved | None:
     """Leave at most `most` objects of the classes `ids`. None if there are no more than that already."""
     wanted = np.isin(objects.ids, ids)
     if wanted.sum() <= most:
@@ -36,7 +34,7 @@ def sieve_to_count(result: Result, objects: Objects, ids: list[int], most: int) 
     borders, pixels = objects.borders(), math.floor(np.sort(objects.pixels[wanted])[-most - 1] + 0.5) + 1
     while (_kept(objects, borders, Area(pixels, False)) & wanted).sum() > most:
         pixels = math.ceil(pixels * 1.25)
-    return _merge(result, objects, borders, Area(pixels, False))
+    return _merge(objects, borders, Area(pixels, False))
 
 
 def _kept(objects: Objects, borders: Any, least: Area) -> np.ndarray:
@@ -50,10 +48,10 @@ def _kept(objects: Objects, borders: Any, least: Area) -> np.ndarray:
     return kept
 
 
-def _merge(result: Result, objects: Objects, borders: Any, least: Area) -> Sieved:
+def _merge(objects: Objects, borders: Any, least: Area) -> Sieved:
     """A speck joins the nearest object that is kept, where a long shared border is a short way."""
     kept = _kept(objects, borders, least)
-    ids = np.full(len(kept), objects.grid.nodata, id_type(result.classes))
+    ids = np.full(len(kept), objects.grid.nodata, objects.grid.dtype)
     if kept.any():
         ways = borders.astype(float).power(-1)
         heirs = dijkstra(ways, False, np.flatnonzero(kept), return_predecessors=True, min_only=True)[2]

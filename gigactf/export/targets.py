@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gigactf import ownership, storage
 from gigactf.errors import StoreError
-from gigactf.ownership import Claim, Kind
+from gigactf.ownership import Claim, Kind, OccupiedError
 from gigactf.results import folder, report
 from gigactf.results.result import Result
 
@@ -19,19 +19,40 @@ MARK = b"gigactf export"
 # Version 0.1.0 sealed no raster and no compressed file. Other programs do not compress with this header.
 UNSEALED = (b"II", b"MM", ownership.GZIP + b"\x08\x08\0\0\0\0\0\xff")
 FILE = Kind(MARK, sealed=True, looks_unchanged=lambda path: storage.read_range(path, 0, 16).startswith(UNSEALED))
-FOLDER = Kind(MARK, sealed=True, header="zarr.json")
+# OME-Zarr, by the version of its specification.
+FOLDERS = {"0.4": Kind(MARK, sealed=True, header=".zattrs"), "0.5": Kind(MARK, sealed=True, header="zarr.json")}
+ZARR_FILES = (".zattrs", ".zgroup", "zarr.json")
+# A Shapefile has no place for a seal. Its table's field names are the mark, and each part has a checksum beside it.
+SHAPEFILE_TABLE = Kind(rb"(?s)\A.{32}class\0.{26}(class_id|rank|point)\0", looks_unchanged=lambda path: False)
+SHAPEFILE_PART = SHAPEFILE_TABLE._replace(mark=b"")
 SCRATCH = re.compile(rf"\.\w+{re.escape(storage.PARTIAL)}.*")
 ABANDONED = 24 * 3600  # seconds after which no export can still be writing its scratch file
 
 
-def check_target(result: Result, path: str, overwrite: bool, kind: Kind) -> None:
+def check_target(result: Result | None, path: str, overwrite: bool, kind: Kind) -> None:
     """Refuse, before any work, to write over anything but an earlier output of this kind that is unchanged."""
+    if result is not None:
+        check_inputs(result, path)
     with storage.trying(path, "write it"):
-        problem = _input_at(result, path) or (_folder_problem(path) if kind.header else _file_problem(path))
+        problem = _folder_problem(path) if kind.header else _file_problem(path)
     if problem:
         raise StoreError(f"{storage.public(path)}: {problem}")
     if not overwrite:
-        ownership.check(path, kind, "choose another name, or add --overwrite")
+        ownership.check(path, _folder_kind(path) if kind.header else kind, "choose another name, or add --overwrite")
+
+
+def check_inputs(result: Result, path: str) -> None:
+    """Refuse to write over a result's image or its own files, which not even --overwrite does."""
+    with storage.trying(path, "write it"):
+        problem = _input_at(result, path)
+    if problem:
+        raise OccupiedError(f"{storage.public(path)}: {problem}")
+
+
+def shapefile_parts(path: str) -> dict[str, Kind]:
+    """The files of the Shapefile `path`, first the one that tells whose they are."""
+    others = (path[:-4] + ending for ending in (".shx", ".prj", ".cpg"))
+    return {f"{path[:-4]}.dbf": SHAPEFILE_TABLE} | dict.fromkeys((path, *others), SHAPEFILE_PART)
 
 
 def sweep_beside(path: str) -> None:
@@ -43,23 +64,30 @@ def sweep_beside(path: str) -> None:
 
 
 @contextmanager
-def replacing_folder(path: str) -> Iterator[str]:
+def scratch_folder(path: str) -> Iterator[str]:
+    """A folder on the disk on which `storage.replacing` makes the scratch file of `path`."""
+    with storage.trying(path, "write it"):
+        beside = tempfile.gettempdir() if storage.is_remote(path) else os.path.dirname(path)
+        os.makedirs(beside, exist_ok=True)
+        with tempfile.TemporaryDirectory(storage.PARTIAL, ".", beside, ignore_cleanup_errors=True) as work:
+            yield work
+
+
+@contextmanager
+def replacing_folder(path: str, kind: Kind) -> Iterator[str]:
     """As `ownership.writing`, for a local folder."""
     path = os.path.realpath(path)
-    with storage.trying(path, "write it"):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        work = tempfile.mkdtemp(storage.PARTIAL, ".", os.path.dirname(path))
+    with scratch_folder(path) as work:
         new, old = os.path.join(work, "new"), os.path.join(work, "old")
         try:
             yield new
-            ownership.seal(new, FOLDER)
+            ownership.seal(new, kind)
             if os.path.exists(path):
                 os.rename(path, old)
             os.rename(new, path)
         finally:
             if os.path.exists(old) and not os.path.exists(path):
                 os.rename(old, path)
-            shutil.rmtree(work, ignore_errors=True)
 
 
 def _input_at(result: Result, path: str) -> str | None:
@@ -92,11 +120,16 @@ def _file_problem(path: str) -> str | None:
     return None
 
 
+def _folder_kind(path: str) -> Kind:
+    """That of the folder which is there, since one version may replace the other."""
+    return FOLDERS["0.4" if os.path.exists(os.path.join(path, ".zattrs")) else "0.5"]
+
+
 def _folder_problem(path: str) -> str | None:
     """Not even --overwrite deletes a folder that may hold anything."""
     if storage.is_remote(path):
         return "a folder cannot be replaced there in one step; write it to a disk, and copy it"
-    only_levels = all(name.isdigit() or name == FOLDER.header for name in ownership.entries(path))
-    if only_levels and ownership.claim_on(path, FOLDER) is not Claim.FOREIGN:
+    only_levels = all(name.isdigit() or name in ZARR_FILES for name in ownership.entries(path))
+    if only_levels and ownership.claim_on(path, _folder_kind(path)) is not Claim.FOREIGN:
         return None
     return "it holds something that gigactf did not export; choose another name"

@@ -1,22 +1,26 @@
-"""Write a layer as GeoJSON or as a GeoPackage. Each function returns the number of shapes."""
+"""Write a layer in one of the formats for shapes. Each function returns the number of shapes."""
 
 import gzip
 import json
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
 import shapely
 from pyproj import CRS
 
-from gigactf import ownership
+from gigactf import ownership, storage
+from gigactf.errors import StoreError
 from gigactf.export.features import Layer
-from gigactf.export.targets import FILE
+from gigactf.export.targets import FILE, scratch_folder, shapefile_parts
 
 GZIP_FLAGS, GZIP_COMMENT = 3, b"\x10"  # the place of a byte of the header, and its value
+SHAPEFILE_BYTES = 1 << 31
+SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx")  # a GIS adds them, and would use them on the new shapes
 PROBE = 1 << 20  # bytes; more than an empty GeoPackage takes
 
 
@@ -57,38 +61,84 @@ def _crs_name(wkt: str) -> str:
 
 
 def write_geopackage(path: str, layer: Layer, crs: str | None) -> int:
+    with ownership.writing(path, FILE) as scratch:
+        write = partial(_write_with_gdal, scratch, path, layer, crs, "GPKG")
+        # Older QGIS warns of version 1.4.
+        write([], [], dataset_options={"VERSION": "1.2"}, layer_options={"DESCRIPTION": ownership.SEAL})
+        write([], [], append=True)  # GDAL tells only on opening it again that it could not be made
+        return sum(write(shapely.to_wkb(shapes), rows, append=True) for shapes, rows in layer.batches)
+
+
+def write_flatgeobuf(path: str, layer: Layer, crs: str | None) -> int:
+    """Its spatial index comes before its shapes, so they are all held in memory."""
+    shapes, rows = [], []
+    for more_shapes, more_rows in layer.batches:
+        shapes += shapely.to_wkb(more_shapes).tolist()
+        rows += more_rows
+    with ownership.writing(path, FILE) as scratch, scratch_folder(path) as folder:
+        made, options = os.path.join(folder, "shapes.fgb"), {"DESCRIPTION": ownership.SEAL}
+        _write_with_gdal(made, path, layer, crs, "FlatGeobuf", shapes, rows, layer_options=options)
+        os.replace(made, scratch)
+    return len(rows)
+
+
+def write_shapefile(path: str, layer: Layer, crs: str | None) -> int:
+    with scratch_folder(path) as folder, ExitStack() as moves:
+        write = partial(_write_with_gdal, os.path.join(folder, "shapes.shp"), path, layer, crs, "ESRI Shapefile")
+        write([], [], encoding="UTF-8")
+        count = 0
+        for shapes, rows in layer.batches:
+            count += write(shapely.to_wkb(shapes), rows, append=True)
+            if max(entry.stat().st_size for entry in os.scandir(folder)) >= SHAPEFILE_BYTES:
+                raise StoreError(
+                    f"{storage.public(path)}: a Shapefile holds 2 GB at most; write a .gpkg, or --simplify"
+                )
+        stale = [path[:-4] + ending for ending in SHAPEFILE_INDEXES]
+        for part, kind in shapefile_parts(path).items():
+            if os.path.exists(made := os.path.join(folder, f"shapes{part[-4:].lower()}")):
+                os.replace(made, moves.enter_context(ownership.writing(part, kind)))
+            else:
+                stale.append(part)
+        for part in stale:
+            ownership.remove(part)
+    return count
+
+
+def _write_with_gdal(
+    scratch: str,
+    path: str,
+    layer: Layer,
+    crs: str | None,
+    driver: str,
+    shapes: Any,
+    rows: list[dict[str, Any]],
+    **options: Any,
+) -> int:
+    """`shapes` are WKB."""
     import pyogrio  # it loads a GDAL of its own
 
-    def write(polygons: np.ndarray, rows: list[dict[str, Any]], **options: Any) -> int:
-        columns: list[np.ndarray] = [
-            np.array([row[field] for row in rows], kind) for field, kind in layer.fields.items()
-        ]
-        shapes = shapely.to_wkb(polygons)
-        try:
+    columns: list[np.ndarray] = [np.array([row[field] for row in rows], kind) for field, kind in layer.fields.items()]
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            # A Shapefile's numbers are text of a fixed width, from which a large one loses only zeros.
+            warnings.filterwarnings("ignore", "Value .* of field area_m2 .* not successfully written")
             pyogrio.raw.write(
                 scratch,
-                shapes,
+                np.array(shapes, object),
                 columns,
                 list(layer.fields),
-                layer=layer.name,
-                driver="GPKG",
-                geometry_type="MultiPolygon",
-                promote_to_multi=True,
+                layer=None if driver == "ESRI Shapefile" else layer.name,
+                driver=driver,
+                geometry_type=layer.geometry,
+                promote_to_multi=layer.geometry.startswith("Multi"),
                 crs=crs,
                 **options,
             )
-        except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-            _try_to_grow(scratch, 2 * sum(map(len, shapes)) + PROBE * (1 + len(rows) // 1000))
-            raise OSError(str(error).replace(scratch, path)) from None
-        return len(rows)
-
-    with ownership.writing(path, FILE) as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "'crs' was not provided")
-        # Older QGIS warns of version 1.4.
-        described = {"DESCRIPTION": ownership.SEAL}
-        write(np.empty(0, object), [], dataset_options={"VERSION": "1.2"}, layer_options=described)
-        write(np.empty(0, object), [], append=True)  # GDAL tells only on opening it again that it could not be made
-        return sum(write(polygons, rows, append=True) for polygons, rows in layer.batches)
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        _try_to_grow(scratch, 2 * sum(map(len, shapes)) + PROBE * (1 + len(rows) // 1000))
+        raise OSError(str(error).replace(scratch, path)) from None
+    return len(rows)
 
 
 def _try_to_grow(path: str, size: int) -> None:

@@ -75,3 +75,14 @@ def painted(path, shape, scale=4):
 def object_sizes(labels, id, weights=1):
     numbers, count = ndimage.label(labels == id)
     return np.sort(ndimage.sum_labels(np.broadcast_to(weights, labels.shape), numbers, range(1, count + 1)))
+
+
+def write_regions(path, shapes, **members):
+    found = [{"type": "Feature", "properties": {"name": n}, "geometry": s.__geo_interface__} for n, s in shapes.items()]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": found, **members}))
+    return path
+
+
+def slow_cover(polygon, shape, scale=1):
+    y, x = np.indices(shape) * scale
+    return shapely.area(shapely.intersection(shapely.box(x, y, x + scale, y + scale), polygon))

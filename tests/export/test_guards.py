@@ -2,15 +2,16 @@ import shutil
 import subprocess
 import sys
 
+import h5py
 import numpy as np
 import pyogrio
 import pytest
 
 import gigactf
-from tests.export.results import make_result, speckled
+from tests.export.results import NORTH_UP, make_result, speckled
 from tests.scenes import refusal, run
 
-FILES = ["a.geojson", "a.geojson.gz", "a.gpkg", "a.tif", "a.ome.tif", "a.csv"]
+FILES = ["a.geojson", "a.geojson.gz", "a.gpkg", "a.shp", "a.fgb", "a.tif", "a.ome.tif", "a.h5", "a.csv"]
 
 
 @pytest.fixture
@@ -20,7 +21,8 @@ def result(tmp_path):
 
 
 def command(result, path):
-    return "measure" if path.suffix == ".csv" else "export", result.path, "-o", path
+    tiles = ("--tile", 16) if path.suffix == ".h5" else ()
+    return "measure" if path.suffix == ".csv" else "export", result.path, "-o", path, *tiles
 
 
 def contents(folder):
@@ -30,7 +32,7 @@ def contents(folder):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("a.shp", "names no format"),
+        ("a.kml", "names no format"),
         ("a.geojson --confidence", "--confidence is for rasters"),
         ("a.gpkg --image-grid", "--image-grid is for rasters"),
         ("a.tif --simplify 3", "--simplify is for shapes"),
@@ -46,6 +48,28 @@ def contents(folder):
         ("a.geojson --simplify nan", "is not a length"),
         ("a.tif --min-area 5um2", "has no pixel size"),
         ("a.tif --class fat", "one of: glass, stroma, tumour"),
+        ("a.tif --ome-version 0.4", "is for OME-Zarr"),
+        ("a.tif --sample 50", "--sample is for shapes"),
+        ("a.fgb --sample 50", "reads back"),
+        ("a.json --sample 5", "give 6 to 100,000 points"),
+        ("a.json --sample 50 --class tumour", "--class does not go with --sample"),
+        ("a.json --sample 50 --uncertain 2", "does not go with"),
+        ("a.json --sample 50 --seed -1", "0 or more"),
+        ("a.json --seed 0", "both or neither"),
+        ("a.json --tile 16", "--tile is for tiles"),
+        ("a.csv", "gigactf measure"),
+        ("a.csv --tile 16 --clam", "is for the .h5"),
+        ("a.h5 --tile 0", "1 or more"),
+        ("a.h5 --tile 81", "does not suit its 80 x 80 px"),
+        ("a.h5 --tile 16 --overlap 16", "less than --tile"),
+        ("a.h5 --tile 16 --min-share 50", "0 to 1"),
+        ("a.h5 --tile 16 --min-share nan", "0 to 1"),
+        ("a.h5 --tile 16 --scale 20", "has no unit"),
+        ("a.h5 --tile 16 --scale 20x", "no known magnification"),
+        ("a.h5 --tile 16 --scale 0.5um", "has no pixel size"),
+        ("a.h5 --tile 16 --canvas", "is for rasters"),
+        ("a.tif --format gpkg", "names a file"),
+        ("folder --format kml", "is not known"),
         ("image.tif/a.tif", "the image"),
         ("image.tif --overwrite", "the image"),
         ("out/r/labels.tif --overwrite", "result's own"),
@@ -87,6 +111,26 @@ def test_shapes_edited_in_place_are_kept(result, tmp_path, name):
     assert "was edited" in refusal(*command(result, path))
 
 
+def test_a_shapefile_is_replaced_whole_or_not_at_all(result, tmp_path):
+    on_map = make_result(tmp_path / "map", speckled((9, 9)), geo=NORTH_UP)
+    run(*command(on_map, path := tmp_path / "a.shp"))
+    (tmp_path / "a.qix").write_text("an index of the old shapes")
+    run(*command(result, path))
+    assert sorted(file.suffix for file in tmp_path.glob("a.*")) == [".cpg", ".dbf", ".shp", ".shx"]
+
+    (table := tmp_path / "a.dbf").write_bytes(table.read_bytes().replace(b"tumour", b"stroma"))
+    before = contents(tmp_path)
+    assert "a.dbf: it was edited" in refusal(*command(result, path))
+    assert contents(tmp_path) == before
+
+
+def test_features_added_to_tiles_are_kept(result, tmp_path):
+    run(*command(result, path := tmp_path / "a.h5"))
+    with h5py.File(path, "r+") as file:
+        file["features"] = np.ones((3, 8))
+    assert "was edited" in refusal(*command(result, path))
+
+
 def test_an_open_geopackage_is_kept(result, tmp_path):
     run(*command(result, tmp_path / "a.gpkg"))
     (tmp_path / "a.gpkg-wal").touch()
@@ -96,6 +140,8 @@ def test_an_open_geopackage_is_kept(result, tmp_path):
 def test_only_our_own_folders_are_replaced(result, tmp_path):
     path = tmp_path / "a.zarr"
     run(*command(result, path))
+    run(*command(result, path), "--ome-version", "0.4")
+    assert not (path / "zarr.json").exists()
     run(*command(result, path), "--confidence")
     assert "image-label" not in (path / "zarr.json").read_text()
     (path / "notes.txt").touch()
@@ -120,6 +166,7 @@ def test_an_unwritable_place(result, tmp_path, name):
 
 def test_what_is_not_a_result(result, tmp_path, model):
     assert "name one, such as" in refusal("export", tmp_path / "out", "-o", tmp_path / "a.tif")
+    assert "no result is there" in refusal("export", tmp_path / "missing", "-o", tmp_path / "a.tif")
     with pytest.raises(gigactf.GigactfError, match="LazyResult is not a saved result"):
         gigactf.measure(model.label(np.zeros((8, 8, 3), np.uint8)))
 

@@ -1,5 +1,4 @@
 import csv
-import json
 
 import numpy as np
 import pytest
@@ -10,19 +9,8 @@ import gigactf
 from gigactf.export.cover import cover, outline_edges
 from gigactf.grid import Window
 from gigactf.sources import Georeference
-from tests.export.results import PLACES, make_result, object_sizes, speckled
+from tests.export.results import PLACES, make_result, object_sizes, slow_cover, speckled, write_regions
 from tests.scenes import NAMES, refusal, run
-
-
-def write_regions(path, shapes, **members):
-    found = [{"type": "Feature", "properties": {"name": n}, "geometry": s.__geo_interface__} for n, s in shapes.items()]
-    path.write_text(json.dumps({"type": "FeatureCollection", "features": found, **members}))
-    return path
-
-
-def slow_cover(polygon, shape, scale=1):
-    y, x = np.indices(shape) * scale
-    return shapely.area(shapely.intersection(shapely.box(x, y, x + scale, y + scale), polygon))
 
 
 @pytest.mark.parametrize("seed", range(6))

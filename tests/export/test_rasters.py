@@ -4,6 +4,7 @@ import pytest
 import rasterio
 import tifffile
 import zarr
+from ome_zarr_models import v04
 from ome_zarr_models.v05.image import Image
 from ome_zarr_models.v05.image_label import ImageLabel
 from rio_cogeo import cog_validate
@@ -134,6 +135,19 @@ def test_ome_zarr_is_valid(tmp_path, confidence):
     ]
     assert confidence or ome["image-label"]["properties"][2] == {"label-value": 3, "name": "tumour"}
     assert gigactf.open_image(tmp_path / "a.ome.zarr").info.pixel_size == 2e-6
+
+
+@pytest.mark.parametrize("top", [3, 300])
+def test_ome_zarr_for_qupath(tmp_path, top):
+    labels, path = np.array([0, 1, 2, top])[speckled((300, 530))], tmp_path / "a.ome.zarr"
+    result = make_result(tmp_path / "r", labels, {1: "a", 2: "b", top: "c"}, pixel_size=5e-7)
+    run("export", result.path, "-o", path, "--ome-version", "0.4")
+    group = zarr.open_group(path, mode="r", zarr_format=2)
+    assert v04.ImageLabel.from_zarr(group).attributes.multiscales[0].version == "0.4"
+    assert group.attrs["image-label"]["version"] == "0.4" and (path / "0" / "1" / "2").is_file()
+    np.testing.assert_array_equal(group["0"][:], labels)
+    np.testing.assert_array_equal(group["1"][:], halve_by_mode(labels, 0))
+    assert gigactf.open_image(path).info.pixel_size == 2e-6
 
 
 def test_rasters_take_min_area_and_classes(tmp_path):

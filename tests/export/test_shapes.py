@@ -108,7 +108,7 @@ def test_classes_are_chosen_by_name_or_id(tmp_path):
     np.testing.assert_array_equal(painted(tmp_path / "a.json", labels.shape), labels * (labels != 2))
 
 
-@pytest.mark.parametrize("name", ["a.gpkg", "a.geojson"])
+@pytest.mark.parametrize("name", ["a.gpkg", "a.geojson", "a.shp", "a.fgb"])
 @pytest.mark.parametrize("place", PLACES)
 def test_map_shapes_lie_on_the_image(tmp_path, name, place):
     labels = np.zeros((50, 70), np.uint16)
@@ -161,6 +161,21 @@ def test_no_data_gives_no_shapes(tmp_path, name, options):
     result = make_result(tmp_path / "r", np.zeros((40, 40)), geo=NORTH_UP)
     assert gigactf.export_result(result, tmp_path / name, **options).shapes == 0
     assert pyogrio.read_info(tmp_path / name)["features"] == 0
+
+
+@pytest.mark.parametrize("name", ["a.shp", "a.fgb"])
+def test_other_gis_files_hold_what_a_geopackage_does(tmp_path, name):
+    geo = Georeference(UTM, (1000, 0, 400_000, 0, -1000, 4_000_000))
+    result = make_result(tmp_path / "r", speckled(), {1: "é" * 100, 2: "007", 3: "水"}, geo=geo, pixel_size=1000.0)
+    found = []
+    for path in (tmp_path / name, tmp_path / "a.gpkg"):
+        gigactf.export_result(result, path)
+        _, shapes, table = read_gis(path)
+        outlines = shapely.to_wkt(shapely.normalize(shapely.get_parts(shapes)))
+        found.append(sorted(zip(outlines, *table.values(), strict=True)))
+    assert found[0] == found[1] and max(row[-1] for row in found[0]) > 1e9
+    assert gigactf.export_result(make_result(tmp_path / "none", np.zeros((9, 9))), tmp_path / name).shapes == 0
+    assert not len(pyogrio.raw.read(tmp_path / name)[2])
 
 
 @pytest.fixture
