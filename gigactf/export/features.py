@@ -15,6 +15,7 @@ from gigactf.grid import Window
 from gigactf.results.result import Result
 
 SAMPLE_FIELDS = ("point", "sample")  # a point's number, and the checksum of the labels that it was drawn from
+SLIVER = 1e-3  # pixels
 CURVE = 32  # labels between vertices, where control points bend straight lines
 
 
@@ -29,15 +30,22 @@ def class_layer(result: Result, objects: Objects, tolerance: float, qupath: bool
     """A polygon for each object."""
     classes = {c.id: c for c in result.classes}
 
-    def attributes(number: int, pixels: float) -> dict[str, Any]:
-        label = classes[objects.ids[number]]
+    # Exact outlines are valid as they are traced, unless rounding closes up the labels at the image's edge.
+    grid = objects.grid
+    sound = not tolerance and min(np.subtract(grid.extent, np.subtract(grid.shape, 1) * grid.scale)) > SLIVER
+
+    def attributes(numbers: np.ndarray, pixels: np.ndarray) -> list[dict[str, Any]]:
+        labels = [classes[id] for id in objects.ids[numbers].tolist()]
         if qupath:
-            return {"objectType": "annotation", "classification": {"name": label.name, "color": label.colour}}
-        metres = float(f"{objects.metres[number] * pixels / objects.pixels[number]:.10g}")
-        return {"class": label.name, "class_id": label.id, "area_m2": metres if result.pixel_size else None}
+            return [{"objectType": "annotation", "classification": {"name": c.name, "color": c.colour}} for c in labels]
+        metres = (objects.metres[numbers] * pixels / objects.pixels[numbers]).tolist()
+        return [
+            {"class": c.name, "class_id": c.id, "area_m2": float(f"{area:.10g}") if result.pixel_size else None}
+            for c, area in zip(labels, metres, strict=True)
+        ]
 
     batches = (
-        (_place(result, polygons, qupath), list(map(attributes, numbers, shapely.area(polygons))))
+        (_place(result, polygons, qupath, sound), attributes(numbers, shapely.area(polygons)))
         for numbers, polygons in outlines(objects, tolerance)
     )
     return Layer("labels", {"class": object, "class_id": np.int32, "area_m2": float}, batches)
@@ -62,13 +70,14 @@ def _unclassified(facts: Sequence[dict[str, Any]], qupath: bool) -> list[dict[st
     return [{"objectType": "annotation", "measurements": f} if qupath else {"class": "", **f} for f in facts]
 
 
-def _place(result: Result, polygons: np.ndarray, qupath: bool) -> np.ndarray:
+def _place(result: Result, polygons: np.ndarray, qupath: bool, sound: bool = False) -> np.ndarray:
+    """`sound` polygons are known to be valid, which takes longer to check than they took to trace."""
     if qupath:
         placed = shapely.transform(polygons, lambda points: points - result.origin[::-1])
     elif result.geo is None:
         placed = shapely.transform(polygons, lambda points: points * (1, -1))  # as QGIS lays out a plain image
     else:
         if result.geo.transform is None:
-            polygons = shapely.segmentize(polygons, CURVE * result.label_scale)
+            polygons, sound = shapely.segmentize(polygons, CURVE * result.label_scale), False
         placed = shapely.transform(polygons, pixels_to_map(result.geo))
-    return shapely.orient_polygons(repair(placed))
+    return shapely.orient_polygons(placed if sound else repair(placed))

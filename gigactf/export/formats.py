@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gigactf import storage
 from gigactf.annotations.text import listing
@@ -18,6 +18,9 @@ from gigactf.features.intake import SAME_SCALE
 from gigactf.grid import Window
 from gigactf.ownership import Kind
 from gigactf.results.result import Result
+
+if TYPE_CHECKING:
+    from gigactf.export.specks import Sieved
 
 QUPATH_SHAPES = 5000  # more annotations make QuPath slow
 OME_VERSION = "0.5"
@@ -101,25 +104,54 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def _labels(
-    result: Result, request: Request, classes: list[LabelClass], most: int | None = None
-) -> tuple[LabelGrid, list[str]]:
-    """The labels to export, and notes on how they differ. Specks go first, so that they may join any class."""
-    grid, ids, notes = LabelGrid.of(result), [c.id for c in classes], []
-    least = None if request.min_area is None else parse_area(request.min_area, "--min-area", result)
-    if least.value if least else most:
-        from gigactf.export.objects import Objects
-        from gigactf.export.specks import sieve, sieve_to_count
+def _labels(result: Result, request: Request) -> tuple[LabelGrid, list[str]]:
+    """The labels without the specks under --min-area, and a note on those. They may join any class."""
+    grid = LabelGrid.of(result)
+    least = parse_area(request.min_area or 0, "--min-area", result)
+    if not least.value:
+        return grid, []
+    from gigactf.export.objects import Objects
+    from gigactf.export.specks import sieve
 
-        objects = Objects(grid)
-        sieved = sieve(objects, least) if least else sieve_to_count(objects, ids, most or 0)
-        if sieved and sieved.specks:
-            grid, limit = sieved.grid, request.min_area if least else f"{sieved.least.value}px"
-            why = "" if least else f" QuPath is slow with over {most:,} shapes; --min-area 0 keeps them all."
-            notes.append(
-                f"Dropped {sieved.specks:,} specks under {limit}, changing {sieved.changed:.2%} of the area.{why}"
-            )
-    return grid.only(ids) if request.classes else grid, notes
+    sieved = sieve(Objects(grid), least)
+    return (sieved.grid, [_dropped(sieved, request.min_area)]) if sieved.specks else (grid, [])
+
+
+def _chosen_labels(result: Result, request: Request, classes: list[LabelClass]) -> tuple[LabelGrid, list[str]]:
+    grid, notes = _labels(result, request)
+    return grid.only([c.id for c in classes]) if request.classes else grid, notes
+
+
+def _labels_for_qupath(
+    result: Result, request: Request, classes: list[LabelClass]
+) -> tuple[LabelGrid, float, list[str]]:
+    """Also the tolerance of their outlines. What the options leave open is chosen so that QuPath stays quick."""
+    from gigactf.export.generalising import VERTICES, generalise
+
+    (grid, notes), ids = _labels(result, request), [c.id for c in classes]
+    tolerance = parse_pixels(request.simplify or 0, "--simplify", result)
+    shapes = QUPATH_SHAPES if request.min_area is None else None
+    # Whoever asks to keep every object wants them exact.
+    as_asked = request.simplify is not None or not (
+        shapes or parse_area(request.min_area or 0, "--min-area", result).value
+    )
+    simple = generalise(grid, ids, shapes, None if as_asked else VERTICES)
+    if simple.sieved and simple.sieved.specks:
+        notes.append(
+            f"{_dropped(simple.sieved, f'{simple.sieved.least.value}px')} "
+            f"QuPath is slow with over {QUPATH_SHAPES:,} shapes; --min-area 0 keeps them all."
+        )
+    if simple.tolerance:
+        notes.append(
+            f"Outlines follow a grid of {simple.grid.scale:.4g}px, on which {simple.changed:.2%} of the area has "
+            f"another class in all, and are simplified by {simple.tolerance:.4g}px. "
+            f"QuPath is slow with over {VERTICES:,} vertices; --simplify 0 keeps them all."
+        )
+    return simple.grid.only(ids) if request.classes else simple.grid, simple.tolerance or tolerance, notes
+
+
+def _dropped(sieved: Sieved, limit: str | float | None) -> str:
+    return f"Dropped {sieved.specks:,} specks under {limit}, changing {sieved.changed:.2%} of the area."
 
 
 def _write_shapes(result: Result, path: str, kind: str, request: Request, classes: list[LabelClass]) -> Exported:
@@ -135,15 +167,18 @@ def _write_shapes(result: Result, path: str, kind: str, request: Request, classe
     elif request.uncertain:
         pixels = None if request.size is None else parse_pixels(request.size, "--size", result)
         side = uncertain.square_side(result, pixels)
-        grid, notes = _labels(result, request, classes)
+        grid, notes = _chosen_labels(result, request, classes)
         squares = uncertain.most_uncertain(result, grid, request.uncertain, side)
         if len(squares) < request.uncertain:
             found = f"Only {len(squares):,}" if squares else "None"
             notes.append(f"{found} of the image's squares hold a label that is in doubt.")
         layer = features.uncertain_layer(result, grid, squares, qupath)
+    elif qupath:
+        grid, tolerance, notes = _labels_for_qupath(result, request, classes)
+        layer = features.class_layer(result, Objects(grid), tolerance, qupath)
     else:
         tolerance = parse_pixels(request.simplify or 0, "--simplify", result)
-        grid, notes = _labels(result, request, classes, QUPATH_SHAPES if qupath else None)
+        grid, notes = _chosen_labels(result, request, classes)
         layer = features.class_layer(result, Objects(grid), tolerance, qupath)
     writers = {
         "GeoJSON": vector_files.write_geojson,
@@ -163,7 +198,7 @@ def _write_tiles(result: Result, path: str, kind: str, request: Request, classes
     assert request.tile
     tiling = Tiling.of(result, int(request.tile), request.scale, int(request.overlap or 0))
     ids = [c.id for c in classes if request.classes or not c.ignored]
-    grid, notes = _labels(result, request, classes)
+    grid, notes = _chosen_labels(result, request, classes)
     rows = find_tiles(result, grid, ids, tiling, SHARE if request.min_share is None else request.min_share)
     if kind == "CSV":
         count = write_tile_table(path, result, tiling, rows)
@@ -180,7 +215,7 @@ def _write_tiles(result: Result, path: str, kind: str, request: Request, classes
 def _write_raster(result: Result, path: str, kind: str, request: Request, classes: list[LabelClass]) -> Exported:
     from gigactf.export.pyramid import Raster
 
-    grid, notes = _labels(result, request, classes)
+    grid, notes = _chosen_labels(result, request, classes)
     whole = Window.of(result.image_shape)
     frame = whole if request.canvas or result.geo else result.scanned
     raster = Raster.of(result, grid, classes, request.confidence, request.image_grid, frame)

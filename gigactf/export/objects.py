@@ -99,13 +99,24 @@ class Objects:
         for band in self.bands:
             numbers, lengths = runs = np.hstack([above, self.runs(band)])
             found.append(_shared_borders(numbers, lengths, width, above.shape[1], size))
-            above = runs[:, -1 - np.searchsorted(np.cumsum(lengths[: -width - 1 : -1]), width) :]
+            above = last_row(runs, width)
         first, second, length = np.hstack(found)
         return sparse.csr_array((length.astype(np.float32), (first, second)), (size, size))
 
     def _pieces(self, band: Window) -> tuple[Runs, np.ndarray, np.ndarray]:
         runs = Runs.of(self.grid, band, None if self._edges is None else cover(self._edges, band))
         return runs, *_number(runs.ids.astype(np.int32), runs.starts, runs.stops, self.grid.nodata)
+
+
+def last_row(runs: np.ndarray, width: int) -> np.ndarray:
+    """Of runs that are given as a row of numbers and a row of lengths."""
+    return runs[:, -1 - np.searchsorted(np.cumsum(runs[1, : -width - 1 : -1]), width) :]
+
+
+def pieces_of(numbers: np.ndarray, lengths: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The piece of each run of a band, from 1, where no-data makes pieces too; and the object of each piece."""
+    starts = (np.cumsum(lengths, dtype=np.int64) - lengths) % width
+    return _number(numbers, starts, starts + lengths, -1)
 
 
 @kernel

@@ -8,11 +8,11 @@ from pyproj import CRS, Geod
 
 import gigactf
 from gigactf.annotations import open_dataset, read_regions
-from gigactf.export import formats
+from gigactf.export import formats, generalising, grids
 from gigactf.grid import Window
 from gigactf.sources import Georeference
 from tests.export.results import NORTH_UP, PLACES, UTM, features, make_result, object_sizes, painted, speckled
-from tests.scenes import NAMES, run, scene, write_slide
+from tests.scenes import NAMES, layout, run, scene, write_slide
 
 
 def read_gis(path):
@@ -67,6 +67,25 @@ def test_specks_go_only_when_qupath_would_have_too_many(tmp_path, monkeypatch):
     assert "Dropped" not in run("export", result.path, "-o", tmp_path / "c.geojson", "--min-area", 0).stdout
     np.testing.assert_array_equal(painted(tmp_path / "c.geojson", labels.shape), labels)
     assert gigactf.export_result(result, tmp_path / "a.gpkg").notes == []
+
+
+@pytest.mark.parametrize(("most", "grid"), [(2000, 4), (500, 16)])
+def test_outlines_are_simplified_only_when_qupath_would_have_too_many_vertices(tmp_path, monkeypatch, most, grid):
+    monkeypatch.setattr(generalising, "VERTICES", most)
+    monkeypatch.setattr(grids, "BAND_STEP", 64)
+    labels = layout((201, 263), 0, 50)
+    command = "export", make_result(tmp_path / "r", labels).path, "-o", (path := tmp_path / "a.geojson")
+    said = run(*command).stdout
+    shapes = features(path)[1]
+    assert f"a grid of {grid}px" in said and shapely.get_num_coordinates(shapes).sum() <= most
+    assert shapely.coverage_is_valid(shapes) and shapely.area(shapes).sum() == pytest.approx(labels.size * 16)
+    changed = np.mean(painted(path, labels.shape) != labels)
+    assert changed < 0.02 * grid / 2 and changed == pytest.approx(
+        float(said.split("which ")[1].split("%")[0]) / 100, abs=0.03
+    )
+    for option in ("--simplify", "--min-area"):
+        assert "vertices" not in run(*command, option, 0).stdout
+        np.testing.assert_array_equal(painted(path, labels.shape), labels)
 
 
 @pytest.mark.parametrize("area", [80, "80px", "20um2", "20 µm²", "2e-5mm2"])
