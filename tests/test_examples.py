@@ -4,9 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import pytest
 from rio_cogeo import cog_validate
 
+from gigactf.results.tables import read_csv
 from tests.scenes import refusal, run
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -22,6 +24,10 @@ def test_slide_areas(tmp_path):
     assert "Tumour" in example("slide_areas.py", tmp_path)
     with open(tmp_path / "class-areas.csv", encoding="utf-8") as file:
         assert sum(float(row["area_mm2"]) for row in csv.DictReader(file)) == pytest.approx((2048 * 0.0005) ** 2)
+    zones = {row["zone"] for row in read_csv(str(tmp_path / "margins.csv")) if int(row["pixels"])}
+    assert {"inner 0 to 50um", "outer 0 to 50um"} <= zones
+    with h5py.File(tmp_path / "tiles.h5") as file:
+        assert len(file["coords"]) > 0
 
 
 def test_mosaic_hectares(tmp_path):
@@ -31,6 +37,8 @@ def test_mosaic_hectares(tmp_path):
     assert sum(hectares) == pytest.approx(5120**2 / 1e4, abs=0.2)
     assert min(hectares) > 600
     assert cog_validate(tmp_path / "land-cover.tif")[0]
+    changes = [row for row in read_csv(str(tmp_path / "change" / "change.csv")) if row["changed"] == "True"]
+    assert [(row["from"], row["to"]) for row in changes if float(row["share"]) > 0.02] == [("forest", "wheat")]
 
 
 def test_classify_tiles(tmp_path):
