@@ -16,6 +16,7 @@ class Annotation(ABC):
     """The labels of one image. Safe to read from many threads; pickles without open files."""
 
     name: str
+    drawn = False  # whether they are shapes, and not a mask
 
     @abstractmethod
     def raster(self, window: Window, scale: float = 1.0, brush: float = 1.0) -> np.ndarray:
@@ -42,4 +43,4 @@ class Example(NamedTuple):
 class Dataset(NamedTuple):
     examples: list[Example]
     classes: list[LabelClass]
-    notes: list[str]  # readings that the user should hear of, such as a 0/255 mask taken as two classes
+    notes: list[str]  # all that was left out or guessed, such as a 0/255 mask taken as two classes

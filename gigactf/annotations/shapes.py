@@ -13,7 +13,7 @@ from rasterio.features import rasterize
 
 from gigactf.annotations.base import CENSUS_SIDE, Annotation
 from gigactf.annotations.census import relabel, tally
-from gigactf.annotations.found import Key
+from gigactf.annotations.raw import Key
 from gigactf.grid import Window
 
 CENSUS_BRUSH = 16
@@ -80,11 +80,13 @@ class Canvas:
 
 
 class ShapeLabels(Annotation):
+    drawn = True
+
     def __init__(
         self, name: str, canvas: Canvas, counts: np.ndarray, keys: Sequence[Key], positions: Mapping[Key, int]
     ) -> None:
         """`keys[n - 1]` is the class of the shapes with code n."""
-        table = [0, *(positions[key] for key in keys)]
+        table = [0, *(positions.get(key, 0) for key in keys)]
         self.name = name
         self._canvas = canvas
         self._positions = np.array(table)[canvas.codes]

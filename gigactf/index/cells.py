@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
@@ -9,12 +10,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from gigactf.compiled import kernel
-from gigactf.features import Raster
+from gigactf.compiled import brief_kernel, kernel
+from gigactf.features import Codebook, Raster
 from gigactf.features.raster import EMPTY, PART, WHOLE
 from gigactf.grid import Window
-from gigactf.smemm.nodes import children
-from gigactf.smemm.tree import COARSE, OVERVIEW, TOP, ContextTree
+from gigactf.smemm.tree import COARSE, OVERVIEW, ContextTree
+
+
+class Layout(NamedTuple):
+    """What cells need to know of a codebook."""
+
+    bins: int
+    colours: int  # the bins of the first group, which add up to the pixels
+    bands: int
+    dtype: type
+
+    @classmethod
+    def of(cls, codebook: Codebook) -> Layout:
+        return cls(codebook.bins, codebook.groups[0], codebook.bands, codebook.dtype)
 
 
 class Grids(NamedTuple):
@@ -27,76 +40,89 @@ class Grids(NamedTuple):
 class Cells:
     """`shape` is in nodes of height 3. All is zero where there is no image, which counts as neither data nor gap."""
 
-    def __init__(self, tree: ContextTree, bins: int, bands: int, shape: tuple[int, int]) -> None:
-        self.tree, self.bins, self.bands, self.shape = tree, bins, bands, shape
-        self.observed: Counter[int] = Counter()  # how many histograms were asked for, by height
+    def __init__(self, tree: ContextTree, layout: Layout, shape: tuple[int, int]) -> None:
+        self.tree, self.layout, self.shape = tree, layout, shape
+        self.observed: Counter[int] = Counter()  # how many nodes were last asked for, by height
         self._grids: dict[int, Grids] = {}
+        self.extent = shape[0] * tree.side(COARSE), shape[1] * tree.side(COARSE)  # where the image ends, in pixels
+        self.filled = 0, 0  # the rows and columns of `image` up to the far edge of what was put there
         self.image_cover: np.ndarray | None = None  # EMPTY, PART or WHOLE for `image`, once any is not WHOLE
 
     def grids(self, height: int) -> Grids:
         if height not in self._grids:
             shape = tuple(side << COARSE - height for side in self.shape)
-            self._grids[height] = Grids(np.zeros((*shape, self.bins), np.uint8), np.zeros((*shape, 2), np.int32))
+            self._grids[height] = Grids(np.zeros((*shape, self.layout.bins), np.uint8), np.zeros((*shape, 2), np.int32))
         return self._grids[height]
 
     @cached_property
     def image(self) -> np.ndarray:
         """At the resolution of the labels."""
-        return np.zeros((*(side * self.tree.labels_per_leaf << COARSE for side in self.shape), self.bands), np.uint8)
+        return np.zeros(
+            (*(side * self.tree.labels_per_leaf << COARSE for side in self.shape), self.layout.bands), self.layout.dtype
+        )
 
-    def put_counts(self, height: int, window: Window, counts: np.ndarray, first_group: int) -> None:
+    def put_counts(self, height: int, window: Window, counts: np.ndarray) -> None:
         """Fill a window of a height's nodes."""
-        _describe(counts, first_group, *window, *self.grids(height))
+        _describe(counts, self.layout.colours, *window, *self.grids(height))
 
     def put_pixels(self, window: Window, raster: Raster) -> None:
         self.image[window.slices] = raster.data
+        self.filled = max(self.filled[0], window.y1), max(self.filled[1], window.x1)
         if raster.cover is not None:
             if self.image_cover is None:
                 self.image_cover = np.full(self.image.shape[:2], WHOLE, np.uint8)
             self.image_cover[window.slices] = raster.cover
 
     def load(self, height: int, nodes: np.ndarray) -> None:
-        """Make sure that these nodes of an observed height are filled."""
+        """Make sure that these nodes are filled, with their pixels too at height 1."""
+        self.observed[height] = len(nodes)
 
     def histograms(self, height: int, nodes: np.ndarray) -> np.ndarray:
-        if height == TOP:
-            below = children(nodes)
-            return pool_histograms(self.histograms(COARSE, below), self.coverage(COARSE, below))
         self.load(height, nodes)
-        self.observed[height] += len(nodes)
         return squares(self.grids(height).histograms, nodes, 1)
 
     def pixels(self, height: int, nodes: np.ndarray) -> np.ndarray:
-        """Of nodes whose height 1 has been observed."""
+        """Of nodes of height 1, and then of leaves below them."""
+        if height == OVERVIEW:
+            self.load(height, nodes)
         return squares(self.image, nodes, self.tree.labels_per_leaf << height)
 
+    def mean_values(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of each band over these leaves, and which of them have data throughout."""
+        side, amounts = self.tree.labels_per_leaf, self.coverage(0, leaves)
+        return _mean_values(self.image, leaves, side), amounts[:, 0] - amounts[:, 1] == side * side
+
     def coverage(self, height: int, nodes: np.ndarray) -> np.ndarray:
-        """Of nodes that have been scored."""
-        if height:
-            observed = COARSE if height >= COARSE else OVERVIEW
-            return _sum_squares(self.grids(observed).amounts, nodes, 1 << height - observed)
-        amounts = np.zeros((len(nodes), 2), np.int64)
-        amounts[:, 0] = self.tree.labels_per_leaf**2
+        """Of nodes that have been scored. Below height 3 it counts labels."""
+        if height >= COARSE:
+            return _sum_squares(self.grids(COARSE).amounts, nodes, 1 << height - COARSE)
+        side = self.tree.labels_per_leaf << height
+        amounts = _areas_within(nodes, side, *self.filled)
         if self.image_cover is not None:
-            cover = self._covers(nodes)
-            amounts[:, 0], amounts[:, 1] = (cover != EMPTY).sum(1), (cover != WHOLE).sum(1)
+            cover = squares(self.image_cover[..., None], nodes, side)
+            amounts[:, 0] -= np.count_nonzero(cover == EMPTY, 1)
+            amounts[:, 1] = np.count_nonzero(cover != WHOLE, 1)
         return amounts
 
     def cover(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Full resolution tells how much of each leaf is missing. Its labels that are covered in part share that."""
-        cover = self._covers(leaves)
-        covered = cover != EMPTY
-        if 0 not in self.tree.observed:
-            return covered, np.zeros(cover.shape)
-        self.load(0, leaves)
-        amounts = _sum_squares(self.grids(0).amounts, leaves, 1)
-        painted = np.minimum(covered.sum(1) * self.tree.label_side**2, amounts.sum(1))
-        parts = np.where((cover == PART).any(1, keepdims=True), cover == PART, covered)
-        return covered, parts * ((painted - amounts[:, 0]) / np.maximum(parts.sum(1), 1))[:, None]
+        """Full resolution tells how much of each leaf is missing. Its labels that are covered in part share that.
 
-    def _covers(self, leaves: np.ndarray) -> np.ndarray:
+        Where the model's grid is coarser than the image, a pixel that is covered in part counts as half.
+        """
         assert self.image_cover is not None
-        return squares(self.image_cover[..., None], leaves, self.tree.labels_per_leaf)
+        cover = squares(self.image_cover[..., None], leaves, self.tree.labels_per_leaf)
+        covered, side = cover != EMPTY, self.tree.label_side
+        if 0 not in self.tree.observed:
+            return covered, (cover == PART) / 2
+        self.load(0, leaves)
+        present, lacking = _sum_squares(self.grids(0).amounts, leaves, 1).T
+        starts = leaves[..., None] * self.tree.leaf + np.arange(0, self.tree.leaf, side)
+        heights, widths = np.clip(np.array(self.extent)[:, None] - starts, 0, side).swapaxes(0, 1)
+        sizes = (heights[:, :, None] * widths[:, None]).reshape(cover.shape)
+        valid = present - (present + lacking - sizes.sum(1)) / 2
+        sizes = sizes * covered
+        parts = sizes * np.where((cover == PART).any(1, keepdims=True), cover == PART, True)
+        return covered, parts * ((sizes.sum(1) - valid) / np.maximum(parts.sum(1), 1))[:, None]
 
 
 @kernel
@@ -122,36 +148,58 @@ def _describe(
                 target[b] = np.int32(np.sqrt(float32(cell[b]) * scale) + float32(0.5))
 
 
-@kernel
-def pool_histograms(histograms: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-    """The histogram of each four rows together."""
-    pooled = np.empty((len(histograms) // 4, histograms.shape[1]), np.uint8)
-    for node in range(len(pooled)):
-        a, b, c, d = histograms[4 * node], histograms[4 * node + 1], histograms[4 * node + 2], histograms[4 * node + 3]
-        weights = amounts[4 * node : 4 * node + 4, 0]
-        total = max(weights.sum(), 1)
-        p, q = float32(weights[0] / total), float32(weights[1] / total)
-        r, s = float32(weights[2] / total), float32(weights[3] / total)
-        for i in range(len(a)):
-            upper = p * float32(a[i]) * float32(a[i]) + q * float32(b[i]) * float32(b[i])
-            lower = r * float32(c[i]) * float32(c[i]) + s * float32(d[i]) * float32(d[i])
-            pooled[node, i] = np.int32(np.sqrt(upper + lower) + float32(0.5))
-    return pooled
-
-
-@kernel
 def squares(grid: np.ndarray, nodes: np.ndarray, side: int) -> np.ndarray:
     """A row for each node: the values of its square in a grid of rows x columns x values."""
-    length, stride = side * grid.shape[2], grid.shape[1] * grid.shape[2]
+    if side == 1:
+        return grid.reshape(-1, grid.shape[2]).take(nodes[:, 0] * grid.shape[1] + nodes[:, 1], 0)
+    length = side * grid.shape[2] * grid.itemsize
+    word = math.gcd(length, 8)  # short runs are copied far faster as a few words than byte by byte
+    return _squares(grid.reshape(len(grid), -1).view(f"u{word}"), nodes, side, length // word).view(grid.dtype)
+
+
+@kernel
+def _squares(grid: np.ndarray, nodes: np.ndarray, side: int, length: int) -> np.ndarray:
     out = np.empty((len(nodes), side * length), grid.dtype)
     source, target = grid.reshape(-1), out.reshape(-1)
     for node in range(len(nodes)):
-        for row in range(side):
-            start = uint64((nodes[node, 0] * side + row) * stride + nodes[node, 1] * length)
-            to = uint64((node * side + row) * length)
-            for i in range(uint64(length)):
-                target[to + i] = source[start + i]
+        start = nodes[node, 0] * side * grid.shape[1] + nodes[node, 1] * length
+        # One loop for all rows: a loop for each would spend longer on starting than on copying.
+        column = 0
+        for i in range(node * side * length, (node + 1) * side * length):
+            target[uint64(i)] = source[uint64(start + column)]
+            column += 1
+            if column == length:
+                start, column = start + grid.shape[1], 0
     return out
+
+
+@kernel
+def _mean_values(image: np.ndarray, leaves: np.ndarray, side: int) -> np.ndarray:
+    bands, values, down = image.shape[2], image.reshape(-1), image.shape[1] * image.shape[2]
+    means = np.empty((len(leaves), bands), np.float32)
+    for leaf in range(len(leaves)):
+        start = leaves[leaf, 0] * side * down + leaves[leaf, 1] * side * bands
+        for band in range(bands):
+            total = 0
+            if side == 4:  # fixed counts are unrolled
+                for y in range(4):
+                    for x in range(4):
+                        total += values[uint64(start + y * down + x * bands + band)]
+            else:
+                for i in range(side * side):
+                    total += values[uint64(start + (i >> 1) * down + (i & 1) * bands + band)]
+            means[leaf, band] = float32(total) / float32(side * side)
+    return means
+
+
+@brief_kernel
+def _areas_within(nodes: np.ndarray, side: int, rows: int, columns: int) -> np.ndarray:
+    """How much of each node lies in the first rows and columns, beside a column of zeros."""
+    amounts = np.zeros((len(nodes), 2), np.int64)
+    for node in range(len(nodes)):
+        tall, wide = rows - nodes[node, 0] * side, columns - nodes[node, 1] * side
+        amounts[node, 0] = min(max(tall, 0), side) * min(max(wide, 0), side)
+    return amounts
 
 
 @kernel

@@ -48,7 +48,7 @@ class ChunkReader:
         """A window of the image at the resolution of the labels."""
         array = self.store and self.store.pixels
         if array is not None and (stored := self._stored(array, window)) is not None:
-            cover = stored[..., -1]
+            cover = stored[..., -1].astype(np.uint8)
             return Raster(stored[..., :-1], None if (cover == WHOLE).all() else cover)
         raster = self.pyramid.read_patches(self.tree.label_side, window)
         if array is not None and self._keeps(array):
@@ -56,8 +56,9 @@ class ChunkReader:
         return raster
 
     def finish(self, section: Place) -> None:
-        """Let go of a section's pixels."""
-        self.pyramid.forget(Window.tile(*section, self.tree.section, self.tree.section))
+        """Let go of a section's pixels, but for those in the halos of later sections."""
+        reach = 2 * self.tree.halo(self.tree.top) * self.tree.leaf  # the rim is no wider than the halo
+        self.pyramid.forget(Window.tile(*section, self.tree.section, self.tree.section).grown(-reach))
 
     def _keeps(self, array: ShardedArray) -> bool:
         return False

@@ -24,6 +24,7 @@ from gigactf.index.store import IndexStore, stored_block
 from gigactf.pipeline.blocks import ImageWork, Note, block_shape
 from gigactf.results.areas import PixelAreas
 from gigactf.results.folder import FILES, FORMAT_VERSION, OWN_INDEX, ResultFolder
+from gigactf.results.rasters import look_up
 from gigactf.shards import Place
 from gigactf.smemm.descent import Descent, enlarge
 from gigactf.smemm.model import Smemm
@@ -138,7 +139,9 @@ class TreeWork(ImageWork):
             for section in block.tiles(side, side):
                 area = Window.tile(*section, side, side)
                 leaves = block.clip(area).reduced(tree.labels_per_leaf)
-                labels, confidence, heights, nodes, gaps = descent.run(*view_section(chunks, section, leaves))
+                window = leaves.times(tree.labels_per_leaf)
+                kept = block.clip(area).relative_to(window)
+                labels, confidence, heights, nodes, gaps = descent.run(*view_section(chunks, section, leaves), kept)
                 chunks.finish(section)
                 counts["nodes_evaluated"] += int(nodes.sum())
                 counts["leaves"] += int(np.count_nonzero(heights))
@@ -146,11 +149,10 @@ class TreeWork(ImageWork):
                     self._discount(note, gaps * self.index.scale**2, area)
                 planes = [
                     labels,
-                    *(enlarge(plane, tree.labels_per_leaf) for plane in (confidence, depths.take(heights))),
+                    *(enlarge(plane, tree.labels_per_leaf) for plane in (confidence, look_up(depths, heights))),
                 ]
                 if not labels.min():
                     planes[1:] = [plane * (labels > 0) for plane in planes[1:]]
-                window = leaves.times(tree.labels_per_leaf)
                 yield section, [_in_chunk(plane, window, block.clip(area), area) for plane in planes]
         counts["pixels_decoded"] += pyramid.pixels_decoded
 

@@ -16,7 +16,7 @@ from gigactf.features.intake import Intake
 from gigactf.smemm.automaton import EFFORTS, Automaton
 from gigactf.smemm.calibration import Calibration
 from gigactf.smemm.context_scorer import ContextScorer
-from gigactf.smemm.novelty import NoveltyDetector
+from gigactf.smemm.novelty import LeafNovelty, NoveltyDetector, TopNovelty
 from gigactf.smemm.scorer import Scorer
 from gigactf.smemm.tree import ContextTree, Tree
 from gigactf.smemm.window_scorer import WindowScorer
@@ -90,7 +90,9 @@ class Smemm:
 
         classes, kind = classes_from_json(header["classes"], header["colours"]), SCORERS[header["scorer"]]
         leaf, reductions, windows = (header["tree"][key] for key in ("leaf", "reductions", "windows"))
-        tree = ContextTree.of(leaf) if kind is ContextScorer else Tree(leaf, tuple(reductions), tuple(windows))
+        tree = (ContextTree if kind is ContextScorer else Tree)(leaf, tuple(reductions), tuple(windows))
+        if kind is ContextScorer and tree != ContextTree.of(leaf):
+            raise ValueError("the tree is not the context scorer's")
         codebook = Codebook(**part("codebook"))
         model = cls(
             classes,
@@ -104,7 +106,7 @@ class Smemm:
                 for effort, own in header["efforts"].items()
             },
             Calibration(**part("calibration")),
-            NoveltyDetector(**part("novelty")),
+            (LeafNovelty if kind is ContextScorer else TopNovelty)(**part("novelty")),
             header["training"],
         )
         model._check()
@@ -113,14 +115,19 @@ class Smemm:
     def _check(self) -> None:
         """Kernels check no bounds, so arrays that do not fit each other must never reach them."""
         shapes = [
-            (self.novelty.prototypes[:1], (1, self.codebook.bins)),
-            (self.novelty.reach, (2, 2)),
-            (self.novelty.fewest, (1,)),
-            (self.codebook.tone, (2, self.intake.bands)),
+            (self.calibration.curve[:, :1], (2, 1)),
+            (self.codebook.tone[-2:], (2, self.intake.bands)),
         ]
         heights = self.automata[self.effort].top + 1
         shapes += [(array, (heights,)) for automaton in self.automata.values() for array in automaton[:2]]
         fits = 0 < heights <= self.tree.top + 1 and self.coarsening in (1, 2, 4, 8, 16)
+        fits &= self.novelty.check(self.codebook.bins, self.codebook.bands)
+        fits &= all(
+            ((bias >= 0) & (bias < 1)).all() and (gate >= 0).all() and gate[0] > 1 and resolution_gate >= 0
+            for bias, gate, resolution_gate in self.automata.values()
+        )
+        parts = self.calibration, self.novelty
+        fits &= all(np.isfinite(getattr(part, f.name)).all() for part in parts for f in fields(part))
         if not fits or any(array.shape != shape for array, shape in shapes):
             raise ValueError("the arrays do not fit each other")
 

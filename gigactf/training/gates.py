@@ -34,7 +34,7 @@ class Allowance(NamedTuple):
 
 ALLOWANCES = {
     "fast": Allowance(3.5, 0.15, (0.2, 0.1, 0.02, 0.01)),
-    "balanced": Allowance(0.5, 0.02, (0.05, 0.02, 0.005, 0.003)),
+    "balanced": Allowance(0.25, 0.02, (0.05, 0.02, 0.005, 0.003)),
     "thorough": Allowance(0.01, 0.003, (0.005, 0.003, 0.002, 0.001)),
 }
 
@@ -147,7 +147,7 @@ def _trace(scorer: ContextScorer, samples: Sequence[Cells], resolution_gate: flo
     leaves = whole[0][:, :-1]
     powers = np.exp(leaves - leaves.max(1, keepdims=True))
     return _Trace(
-        [doubts_of(own, np.arange(len(own)), scorer.classes) for own in whole],
+        [doubts_of(own, scorer.classes) for own in whole],
         [own[:, :-1].argmax(1) for own in whole],
         powers / powers.sum(1, keepdims=True),
         np.concatenate(covered),

@@ -12,11 +12,11 @@ import numpy as np
 from gigactf.index.cells import Cells
 from gigactf.smemm.context_network import ContextNetwork, Subtrees, layer_shapes, rows_below
 from gigactf.smemm.context_scorer import BORDER, ContextScorer, doubts_of
-from gigactf.smemm.nn.layers import Layers, Tensor, Weights
+from gigactf.smemm.nn.layers import LearningLayers, Tensor, Weights
 from gigactf.smemm.nn.optimiser import Optimiser
 from gigactf.smemm.nn.products import aligned
 from gigactf.smemm.nodes import children, nodes_in
-from gigactf.smemm.tree import COARSE, OVERVIEW, TOP, ContextTree
+from gigactf.smemm.tree import COARSE, OVERVIEW, TOP
 from gigactf.grid import Window
 from gigactf.training.crops import Sample
 from gigactf.training.losses import label_errors, node_errors
@@ -26,14 +26,14 @@ import os
 
 E = lambda k, v: eval(os.environ.get(k, str(v)))
 SHEETS = 2  # in a step, each on a thread of its own; their number must not follow the machine's cores
-SHEET_NODES = E("SHEET_NODES", 64)  # of height 3
-LEARNING_RATE = E("LR", 0.02)
-WEIGHT_DECAY = E("WD", 0.1)
+SHEET_NODES = 64  # of height 3
+LEARNING_RATE, WEIGHT_DECAY = E("LR", 0.02), E("WD", 0.4)
 WARM_UP = 20  # steps
-BALANCE = E("BAL", 0.2)  # a mark weighs its class's frequency to minus this power
+DROPOUT = E("DROP", 0.2)  # the share of the bins that a sheet goes without
+PIXEL_GAIN = 2.0  # neighbouring pixels say much the same, so their differences need more room than a bin does
 LOSS_WEIGHTS = E("LW", (0.5, 0.2, 0.05, 0.05, 0.02))  # of each height's own cross-entropy, beside 1 for the labels'
-DETAIL = E("DETAIL", 0.7)  # the share of a sheet that is read at full resolution
-NOISE = E("NOISE", 0)
+DETAIL = E("DETAIL", 0.65)  # the share of a sheet that is read at full resolution
+HEIGHTS = {"coarse": COARSE, "overview": OVERVIEW, "detail": 0, "leaves": 0}  # that each stage observes
 
 
 class Learner:
@@ -46,26 +46,19 @@ class Learner:
         self._optimiser = Optimiser(self.weights, hidden, others, WEIGHT_DECAY)
 
     def scorer(self) -> ContextScorer:
-        weights = {name: aligned(array) for name, array in self.weights.items()}
+        weights = {name: array.copy() for name, array in self.weights.items()}
         return ContextScorer(self.tree, self.classes, weights, self.overlap)
 
     def learn(
-        self,
-        samples: Sequence[Sample],
-        held_out: int | None,
-        steps: int,
-        threads: int,
-        report: Callable[[], None],
-        peak: float = 1.0,
+        self, samples: Sequence[Sample], steps: int, balance: float, threads: int, report: Callable[[], None]
     ) -> None:
-        """Take `steps` without one fold's marks, at a rate that rises to `peak` times the usual and falls to 0."""
-        counts = np.array([self._count(sample, held_out) for sample in samples])
-        samples, counts = [s for s, own in zip(samples, counts, strict=True) if own.any()], counts[counts.any(1)]
+        """Take `steps` at a rate that rises and falls to 0. A mark weighs its class's frequency to minus `balance`."""
+        counts = np.array([np.bincount(sample.marks.ravel(), minlength=self.classes + 1)[1:] for sample in samples])
         size = np.mean([sample.cells.shape[0] * sample.cells.shape[1] for sample in samples])
         per_sheet = round(min(SHEET_NODES / size, len(samples) / SHEETS + 1))
-        class_weights = np.maximum(counts.sum(0), counts.sum() * 1e-4) ** -BALANCE
+        class_weights = np.maximum(counts.sum(0), counts.sum() * 1e-4) ** -balance
         class_weights /= per_sheet * SHEETS * counts.mean(0) @ class_weights
-        gradient = partial(self._gradient, samples, per_sheet, held_out, np.float32([0, *class_weights]))
+        gradient = partial(self._gradient, samples, per_sheet, np.array([0, *class_weights], np.float32))
         by_size = sorted(self.weights, key=lambda name: self.weights[name].size)
         shares = [by_size[first::SHEETS] for first in range(SHEETS)]
         with ThreadPoolExecutor(SHEETS - 1) as helpers:
@@ -76,7 +69,7 @@ class Learner:
 
             for step in range(steps):
                 parts = in_parallel(gradient, self._rng.integers(1 << 62, size=SHEETS).tolist())
-                rate = peak * LEARNING_RATE * min((step + 1) / WARM_UP, 1 - step / steps)
+                rate = LEARNING_RATE * min((step + 1) / WARM_UP, 1 - step / steps)
                 in_parallel(partial(self._update, parts, rate), shares)
                 report()
 
@@ -85,16 +78,10 @@ class Learner:
             if gradients := [part[name] for part in parts if name in part]:
                 self._optimiser.update(name, gradients, rate)
 
-    def _count(self, sample: Sample, held_out: int | None) -> np.ndarray:
-        marks = sample.marks.ravel() if held_out is None else sample.marks[sample.folds != held_out]
-        return np.bincount(marks, minlength=self.classes + 1)[1:]
-
-    def _gradient(
-        self, samples: Sequence[Sample], count: int, held_out: int | None, weights: np.ndarray, seed: int
-    ) -> dict[str, np.ndarray]:
+    def _gradient(self, samples: Sequence[Sample], count: int, weights: np.ndarray, seed: int) -> Weights:
         rng = np.random.default_rng(seed)
-        sheet, marks = make_sheet([samples[i] for i in rng.integers(len(samples), size=count)], held_out, rng)
-        layers = Layers(self.weights, learning=True)
+        sheet, marks = make_sheet([samples[i] for i in rng.integers(len(samples), size=count)], rng)
+        layers = LearningLayers(self.weights | _disturbed_inputs(self.weights, rng))
         _Pass(ContextNetwork(layers, sheet), sheet, marks, weights, self.overlap, rng).run()
         return layers.backward()
 
@@ -151,7 +138,7 @@ class _Pass:
         states = network.leaves(parents[going], np.full(len(going), self.overlap), layers.take(states, going), extra)
         leaves = children(parents[going])
         logits = self._judge("leaves", 0, states, leaves)
-        border = np.flatnonzero(self._doubts(logits) >= BORDER / 3)
+        border = np.flatnonzero(self._doubts(logits) >= np.exp(-BORDER) / 4)
         if tree.labels_per_leaf > 1 and len(border):
             labels = network.labels(layers.take(states, border))
             labels.gradient = label_errors(
@@ -166,7 +153,7 @@ class _Pass:
         return logits.values
 
     def _doubts(self, logits: np.ndarray) -> np.ndarray:
-        return doubts_of(logits, np.arange(len(logits)), len(self.weights) - 1)
+        return doubts_of(logits, len(self.weights) - 1)
 
     def _going_on(self, logits: np.ndarray, most: float) -> np.ndarray:
         return self._doubts(logits) >= most * 10 ** self.rng.uniform(-3, 0)
@@ -181,12 +168,21 @@ class _Pass:
         return np.flatnonzero((along <= np.sort(along)[int(DETAIL * (len(along) - 1))]) != swapped)
 
 
+def _disturbed_inputs(weights: Weights, rng: np.random.Generator) -> Weights:
+    """For one sheet, some bins are left out, so that no decision rests on a few."""
+    disturbed = {}
+    for name in (name.removesuffix(".gain") for name in weights if name.endswith("histograms.gain")):
+        gain = weights[f"{name}.gain"]
+        disturbed[f"{name}.gain"] = gain * (rng.random(len(gain)) >= DROPOUT) / np.float32(1 - DROPOUT)
+    return disturbed
+
+
 def _initial_weights(
     samples: Sequence[Sample], classes: int, rng: np.random.Generator
 ) -> tuple[dict[str, np.ndarray], list[str], list[str]]:
     """The weights, and the names of those for Muon and for Adam."""
     tree, some = samples[0].cells.tree, [sample.cells for sample in samples[:: len(samples) // 200 + 1]]
-    bins, bands = some[0].bins, some[0].bands
+    bins, bands = some[0].layout.bins, some[0].layout.bands
     weights, hidden, others = {}, [], []
     for name, (inputs, outputs, role) in layer_shapes(tree, bins, bands, classes).items():
         spread = {"residual": 0.3, "head": 0.1}.get(role, 1.0) * inputs**-0.5
@@ -195,8 +191,7 @@ def _initial_weights(
         (others if role == "head" else hidden).append(f"{name}.weights")
         others.append(f"{name}.bias")
         if role in ("histograms", "pixels"):
-            height = {"coarse": COARSE, "overview": OVERVIEW, "detail": 0, "leaves": OVERVIEW}[name.split(".")[0]]
-            values = _observed_values(some, tree, height, role)
+            values = _observed_values(some, role, HEIGHTS[name.split(".")[0]])
             # Rare bins vary little, and would be mostly noise at the spread of the others.
             gain = (values.var(0) + values.var(0).mean() + 1) ** -0.5 * E("GAIN_" + role, 1.0)
             for part, array in (("centre", values.mean(0)), ("gain", gain)):
@@ -204,11 +199,8 @@ def _initial_weights(
     return weights, hidden, others
 
 
-def _observed_values(some: Sequence[Cells], tree: ContextTree, height: int, role: str) -> np.ndarray:
+def _observed_values(some: Sequence[Cells], role: str, height: int) -> np.ndarray:
     """Rows of bins, or of bands, where there is data."""
-    rows = []
-    for cells in some:
-        covered, side = cells.grids(height).amounts[..., 0] > 0, tree.labels_per_leaf << height
-        grid = cells.grids(height).histograms if role == "histograms" else cells.image[::side, ::side]
-        rows.append(grid[covered][::3])
-    return np.concatenate(rows).astype(np.float32)
+    grids = [cells.grids(height).histograms if role == "histograms" else cells.image[::3, ::3] for cells in some]
+    rows = np.concatenate([grid.reshape(-1, grid.shape[2])[::3] for grid in grids])
+    return rows[rows.any(1) | (not rows.any())].astype(np.float32)
