@@ -20,7 +20,7 @@ def change(before: str, after: str, output: str, overwrite: bool) -> None:
     import gigactf
     from gigactf import storage
     from gigactf.export.change import RASTER, TABLE
-    from gigactf.results.report import format_area
+    from gigactf.results.words import format_area
 
     rows, notes = gigactf.change(before, after, output, overwrite=overwrite)
     printing.notes(notes)

@@ -7,11 +7,12 @@ import numpy as np
 import shapely
 
 from gigactf import storage
+from gigactf.annotations.class_field import choose_class_field
 from gigactf.annotations.drawing import Drawing
-from gigactf.annotations.names import fold
-from gigactf.annotations.placing import Frame, all_outside, place, simple_parts
+from gigactf.annotations.names import fold, parse_id
+from gigactf.annotations.placing import OFF_IMAGE, Frame, Placer, outside, simple_parts
+from gigactf.annotations.shape_files import read_drawing
 from gigactf.annotations.text import listing, refusal
-from gigactf.annotations.vectors import read_drawing
 from gigactf.export.estimators import Estimate, estimate
 from gigactf.export.features import SAMPLE_FIELDS
 from gigactf.export.grids import BLOCK, LabelGrid
@@ -24,10 +25,13 @@ FEW = 30  # points in a stratum, under which the normal approximation is poor
 
 def assess(result: Result, path: str, class_field: str | None) -> dict[str, Any]:
     drawing, grid = read_drawing(path), LabelGrid.of(result)
+    drawing = drawing.without(drawing.not_labels)
+    if not drawing.shapes:
+        raise refusal(path, f"holds no points{drawing.skipped_in_words()}; draw them with 'gigactf export --sample'")
     drawn_from = _take_checksums(drawing)
     points, answers, left_out = _classified_points(result, drawing, class_field)
     given = _positions_at(result, grid, points)
-    left_out["on no-data"] = int(np.sum(given < 0))
+    left_out["lie on no-data"] = int(np.sum(given < 0))
     names, true = _positions_of(result, path, answers)
     counts = np.zeros((len(names),) * 2, int)
     np.add.at(counts, (given[given >= 0], true[given >= 0]), 1)
@@ -38,7 +42,7 @@ def assess(result: Result, path: str, class_field: str | None) -> dict[str, Any]
         cause = f"under {LEAST} classified points lie in what the result calls {listing(lacking)}"
         raise refusal(path, f"{cause}; classify every point that 'gigactf export --sample' drew")
 
-    notes = [f"left out {count:,} {why}" for why, count in left_out.items() if count]
+    notes = drawing.remarks + [f"left out {count:,} that {why}" for why, count in left_out.items() if count]
     if drawn_from - {strata.checksum}:
         notes.append("they were drawn from other labels than this result's, so the estimates may be biased; draw anew")
     elif not drawn_from:
@@ -57,9 +61,8 @@ def _take_checksums(drawing: Drawing) -> set[int]:
     for row in drawing.attributes:
         measured = row.get("measurements")
         _, checksum = ((measured if isinstance(measured, dict) else row).pop(field, None) for field in SAMPLE_FIELDS)
-        if isinstance(checksum, int | float) and math.isfinite(checksum):
-            found.add(round(checksum))
-    return found
+        found.add(parse_id(str(checksum)))
+    return {checksum for checksum in found if checksum is not None}
 
 
 def _classified_points(
@@ -68,22 +71,24 @@ def _classified_points(
     """Their x and y in image pixels, their classes, and how many shapes were left out for each reason."""
     if not class_field and drawing.class_field not in drawing.fields() and "class" in drawing.fields():
         class_field = "class"
-    if drawing.kind != "qupath" and not drawing.fields():
+    if drawing.space != "qupath" and not drawing.fields():
         drawing.no_class = "fill in each point's field 'class', and save the file"
-    classes = drawing.classes(class_field)
+    classes = drawing.column(choose_class_field(drawing, class_field))
     frame = Frame(storage.public(result.path), result.image_shape, result.geo, result.origin)
-    placed, _ = place(drawing, frame)
-    parts, owners = simple_parts(placed)
-    if not len(parts):
-        raise all_outside(drawing, frame)
+    placed = Placer(drawing).place(frame)
+    missing = len(drawing.shapes) - len(placed.indices)
+    if not len(placed.indices):
+        raise outside(drawing, frame, missing)
+    parts, owners = simple_parts(placed.shapes)
     is_point = shapely.get_dimensions(parts) == 0
     if not is_point.any():
         raise refusal(drawing.path, "holds no points; draw them with 'gigactf export --sample', and classify them")
-    answers = [classes[owner] for owner in owners[is_point]]
+    answers = [classes[owner] for owner in placed.indices[owners[is_point]]]
     left_out = {
-        "with no class, which biases the estimates if they were the hard ones": answers.count(None),
-        "outside the image": int(shapely.is_missing(placed).sum()),
-        "lines or polygons": int(np.sum(~is_point)),
+        "have no class, which biases the estimates if they were the hard ones": answers.count(None),
+        OFF_IMAGE: missing,
+        "are lines or polygons": int(np.sum(~is_point)),
+        **drawing.skipped,
     }
     points = shapely.get_coordinates(parts[is_point])[[answer is not None for answer in answers]]
     return points, [answer for answer in answers if answer is not None], left_out

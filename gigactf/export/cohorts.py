@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gigactf import storage
+from gigactf.annotations.endings import TABLE_ENDINGS, is_vector
 from gigactf.annotations.names import fold
-from gigactf.annotations.pairs import is_vector
 from gigactf.annotations.text import listing, refusal
 from gigactf.errors import GigactfError
 from gigactf.results.folder import RUN, SUMMARY
@@ -72,7 +72,7 @@ def outlines_by_stem(folder: str, stems: list[str]) -> tuple[dict[str, str], lis
         names = [name for name in storage.list_folder(folder) if is_vector(name) and not name.startswith(".")]
     wanted, spare = {fold(stem): stem for stem in stems}, []
     paired: dict[str, str] = {}
-    for name in (name for name in names if not name.lower().endswith(".aux.xml")):
+    for name in (name for name in names if not name.lower().endswith((".aux.xml", *TABLE_ENDINGS))):
         base = fold(os.path.splitext(re.sub(r"(?i)\.gz$", "", name))[0])
         stem = wanted.get(base) or wanted.get(fold(stem_of(base)) if base.endswith(IMAGE_SUFFIXES) else "")
         if stem is None:

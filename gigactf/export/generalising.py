@@ -55,6 +55,6 @@ def _changed(grid: LabelGrid, coarse: LabelGrid, factor: int) -> float:
     for band in bands(Window.of(grid.shape)):
         labels, under = grid.read(band), band.reduced(factor)
         simple = coarse.read(under).repeat(factor, 1).repeat(factor, 0)[band.within(under.times(factor))]
-        changed += np.count_nonzero(labels != simple)
-        labelled += np.count_nonzero(labels != grid.nodata)
+        changed += int(np.count_nonzero(labels != simple))
+        labelled += int(np.count_nonzero(labels != grid.nodata))
     return changed / labelled

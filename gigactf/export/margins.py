@@ -35,7 +35,8 @@ class Margins:
 
     @classmethod
     def of(cls, result: Result, widths: Sequence[str | float]) -> Margins:
-        texts = (f"{width}px" if str(width).strip()[-1:].isdigit() else str(width).strip() for width in widths)
+        stripped = (str(width).strip() for width in widths)
+        texts = (f"{text}px" if in_pixels(text) and text[-1:].isdigit() else text for text in stripped)
         by_size = dict(sorted((parse_pixels(text, "--margin", result), text) for text in texts))
         if min(by_size) <= 0 or max(by_size) > 10 * max(result.image_shape) or len(by_size) > MOST:
             raise GigactfError(
@@ -107,13 +108,10 @@ def _stretch(result: Result, x: float, y: float) -> np.ndarray:
     from gigactf.annotations.coordinates import LON_LAT, pixels_to_map
 
     try:
-        here, *beside = pixels_to_map(result.geo, LON_LAT)(np.array([(x, y), (x + 1, y), (x, y + 1)]))
+        lons, lats = pixels_to_map(result.geo, LON_LAT)(np.array([(x + 1, y), (x, y), (x, y + 1)])).T
     except ProjError:  # a local grid, with no place on the globe
         return np.ones(2)
-    stretch = (
-        np.array([Geod(ellps="WGS84").line_length(*zip(here, there, strict=True)) for there in beside])
-        / result.pixel_size
-    )
+    stretch = np.array(Geod(ellps="WGS84").line_lengths(lons, lats)) / result.pixel_size
     return stretch if (stretch > 0).all() and np.abs(stretch - 1).max() > SQUARE else np.ones(2)
 
 
@@ -126,6 +124,6 @@ def _grown(shape: Any, reach: np.ndarray) -> Any:
 def _codes(offsets: np.ndarray, places: np.ndarray, sides: np.ndarray, near: np.ndarray) -> np.ndarray:
     codes = np.empty(places.shape, np.uint16)
     for y in range(len(codes)):
-        for x in range(codes.shape[1]):
+        for x in range(len(codes[y])):
             codes[y, x] = offsets[sides[y, x], near[y, x]] + places[y, x] if places[y, x] else 0
     return codes

@@ -105,7 +105,8 @@ def _by_image(done: dict[str, Measured]) -> tuple[tuple[str, ...], list[Row]]:
     spellings: dict[str, str] = {}
     rows = []
     for stem, (own, slide) in done.items():
-        wide = {"image": stem, "region": own[0]["region"], "region_labelled": own[0]["region_labelled"]}
+        labelled = min((row["region_labelled"] for row in own if row["region_labelled"] is not None), default=None)
+        wide = {"image": stem, "region": own[0]["region"], "region_labelled": labelled}
         for row in own:
             name = spellings.setdefault(fold(row["class"]), row["class"])
             prefix = f"{row['zone']}: {name}" if row["zone"] else name

@@ -50,7 +50,7 @@ def _framed(objects: Objects) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarr
 def _corners_by_band(objects: Objects) -> Iterator[np.ndarray]:
     for band, (above, runs, below) in zip(objects.bands, _framed(objects), strict=True):
         rows = (above, runs, below) if band == objects.bands[-1] else (above, runs)
-        yield _corners(*np.hstack(rows), band.x1, band.y0)
+        yield _corners(np.hstack(rows), band.x1, band.y0)
 
 
 def _exact(objects: Objects) -> Iterator[Batch]:
@@ -72,7 +72,7 @@ def _simplified(objects: Objects, tolerance: float) -> Iterator[Batch]:
         pieces, owners = pieces_of(numbers, lengths, band.x1)
         # The rows around the band have numbers of their own, so that both sides of a seam get the same vertices.
         rows = (BEYOND - 1 - above[0], above[1]), (pieces, lengths), (BEYOND - 1 - below[0], below[1])
-        _, polygons = _polygons(objects.grid, _corners(*np.hstack(rows), band.x1, band.y0))
+        _, polygons = _polygons(objects.grid, _corners(np.hstack(rows), band.x1, band.y0))
         # The band's own border stays, so that pieces still meet; no-data takes part, so that its border moves.
         simple = shapely.coverage_simplify(polygons, tolerance, simplify_boundary=False)
         for number, piece in zip(owners.tolist(), simple, strict=True):
@@ -94,13 +94,14 @@ def _polygons(grid: LabelGrid, corners: np.ndarray) -> Batch:
 
 
 @kernel
-def _corners(numbers: np.ndarray, lengths: np.ndarray, width: int, top: int) -> np.ndarray:
+def _corners(runs: np.ndarray, width: int, top: int) -> np.ndarray:
     """A row for each vertex of each object above 0, on the lines between these rows of runs, in reading order.
 
     It holds the object, x, y, and 4 times the side from which the outline comes plus the side to which it goes.
     A straight outline has a vertex where two neighbours meet along it. Where an object touches itself by a corner,
     the outline turns away from it, so that no ring touches itself.
     """
+    numbers, lengths = runs[0], runs[1]
     corners, count = np.empty((8 * len(numbers) + 8, 4), np.int32), 0
     around = np.empty(4, np.int32)  # clockwise from the upper left; side k lies between k and k + 1
     upper = lower = x = 0
@@ -152,7 +153,8 @@ def _rings(corners: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.
     # Within an object, an edge to the east ends at the next corner of the row, and one to the south of the column.
     following, south = np.empty(len(corners), np.int32), np.empty(width + 1, np.int32)
     east = east_before = 0
-    for i in order:
+    for place in range(len(order)):
+        i = int(order[place])
         x, into, out = corners[i, 1], corners[i, 3] >> 2, corners[i, 3] & 3
         west = (
             east_before if corners[east, 1] == x else east
@@ -174,10 +176,10 @@ def _rings(corners: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.
         if corners[first, 0] != own:
             own = corners[first, 0]
             polygons.append(len(rings) - 1)
-        i = first
+        i = int(first)
         while i >= 0:
             points[count, 0], points[count, 1] = corners[i, 1], corners[i, 2]
-            count, after = count + 1, following[i]
+            count, after = count + 1, int(following[i])
             following[i], i = -1, after
         rings.append(count)
     polygons.append(len(rings) - 1)

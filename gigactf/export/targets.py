@@ -51,8 +51,10 @@ def check_inputs(result: Result, path: str) -> None:
 
 def shapefile_parts(path: str) -> dict[str, Kind]:
     """The files of the Shapefile `path`, first the one that tells whose they are."""
-    others = (path[:-4] + ending for ending in (".shx", ".prj", ".cpg"))
-    return {f"{path[:-4]}.dbf": SHAPEFILE_TABLE} | dict.fromkeys((path, *others), SHAPEFILE_PART)
+    table, *others = (path[:-4] + ending for ending in (".dbf", ".shx", ".prj", ".cpg"))
+    with storage.trying(table, "read it"):
+        kind = SHAPEFILE_PART if storage.exists(table) else SHAPEFILE_TABLE  # whose mark no other part has
+    return {table: SHAPEFILE_TABLE} | dict.fromkeys((path, *others), kind)
 
 
 def sweep_beside(path: str) -> None:

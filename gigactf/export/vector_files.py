@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -70,12 +71,17 @@ def write_geopackage(path: str, layer: Layer, crs: str | None) -> int:
 
 
 def write_flatgeobuf(path: str, layer: Layer, crs: str | None) -> int:
-    """Its spatial index comes before its shapes, so they are all held in memory."""
-    shapes, rows = [], []
-    for more_shapes, more_rows in layer.batches:
-        shapes += shapely.to_wkb(more_shapes).tolist()
-        rows += more_rows
+    """It cannot be added to, so GDAL takes all its shapes at once. They wait on disk until tracing needs no memory."""
     with ownership.writing(path, FILE) as scratch, scratch_folder(path) as folder:
+        sizes: list[int] = []
+        rows = []
+        with tempfile.TemporaryFile(dir=folder) as spool:
+            for batch, more in layer.batches:
+                sizes += map(spool.write, shapely.to_wkb(batch))
+                rows += more
+                del batch
+            spool.seek(0)
+            shapes = list(map(spool.read, sizes))
         made, options = os.path.join(folder, "shapes.fgb"), {"DESCRIPTION": ownership.SEAL}
         _write_with_gdal(made, path, layer, crs, "FlatGeobuf", shapes, rows, layer_options=options)
         os.replace(made, scratch)

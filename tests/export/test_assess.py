@@ -135,7 +135,8 @@ def test_what_may_bias_the_estimates_is_said(tmp_path):
     found = gigactf.assess(result, done)
     assert [c["class"] for c in found["classes"]] == ["Glass*", "stroma", "tumour", "ink"]
     assert (
-        f"left out {150 - found['points']} with no class" in found["notes"][0] and "no class ink" in found["notes"][1]
+        f"left out {150 - found['points']} that have no class" in found["notes"][0]
+        and "no class ink" in found["notes"][1]
     )
     assert sum(c["pixels"] for c in found["classes"]) == pytest.approx(np.count_nonzero(labels) * 16)
     assert "ink" in run("assess", result.path, done).stdout
