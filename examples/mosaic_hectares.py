@@ -67,7 +67,7 @@ def main() -> None:
     if later:
         after = model.label(later, mosaic=True).save(out / "later")
         for row in gigactf.change(result, after, out / "change").rows:
-            if row["changed"]:
+            if row["changed"] and (row["share"] or 0) >= 0.001:
                 print(f"{row['from']} to {row['to']}: {row['share']:.1%} of the area")
     gigactf.export_result(result, out / "points.gpkg", sample=300)
     print(f"Fill in the points' classes in QGIS, then run: gigactf assess {out / 'result'} {out / 'points.gpkg'}")

@@ -16,7 +16,7 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("out", type=Path)
 parser.add_argument("--slide")
 parser.add_argument("--annotations")
-parser.add_argument("--class", dest="name", default="Tumour", help="the class of the margins and the tiles")
+parser.add_argument("--class", dest="name", help="the class of the margins and the tiles; by default the largest")
 arguments = parser.parse_args()
 slide, annotations, out = arguments.slide, arguments.annotations, arguments.out
 if bool(slide) != bool(annotations):
@@ -31,10 +31,11 @@ for row in gigactf.measure(result, path=out / "class-areas.csv"):
     area = f"{row['pixels']:,.0f} px" if row["area_mm2"] is None else f"{row['area_mm2']:.3f} mm2"
     print(f"{row['class']}: {area} in {row['objects']} pieces")
 
+name = arguments.name or max(result.areas(), key=lambda row: row["share"] or 0)["class"]
 width = "50um" if result.pixel_size else "100px"
-for row in gigactf.measure(result, path=out / "margins.csv", around=arguments.name, margin=width, min_area="1000px"):
+for row in gigactf.measure(result, path=out / "margins.csv", around=name, margin=width, min_area="1000px"):
     if row["zone"].startswith("outer") and row["share"]:
-        print(f"{row['class']}: {row['share']:.1%} of the {width} around {arguments.name}")
-print(gigactf.export_result(result, out / "tiles.h5", tile=128, classes=arguments.name).content)
+        print(f"{row['class']}: {row['share']:.1%} of the {width} around {name}")
+print(gigactf.export_result(result, out / "tiles.h5", tile=128, classes=name).content)
 gigactf.export_result(result, out / "points.geojson", sample=300)
 print(f"Classify points.geojson in QuPath, then run: gigactf assess {out / 'result'} FILE")

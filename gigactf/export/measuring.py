@@ -95,6 +95,8 @@ def measure_result(result: Result, path: str | None, options: Options, notes: li
         for zone in _zones(result, grid, shape, margins, bool(options.around)):
             for cells in cells_of(result, zone, least):
                 rows.append(dict(zip(columns, (name, number, *cells), strict=True), zone=zone.name))
+    if options.around and all(row["zone"] in ("core", REST) or not row["pixels"] for row in rows):
+        notes.append(f"{storage.public(result.path)}: the border of --around is not there, so the margins are empty.")
     rows.sort(key=lambda row: row["region_number"])
     return rows
 

@@ -72,6 +72,15 @@ def test_specks_make_no_border_but_are_measured(tmp_path):
     assert by_zone(gigactf.measure(result, top, margin=5, around=3, min_area=2))["outer 0 to 5px"] == 50
 
 
+def test_a_class_with_no_border_gets_a_note(tmp_path):
+    result = make_result(tmp_path / "r", np.repeat([[3, 0, 1]], 5, 0))
+    with pytest.warns(match="margins are empty"):
+        assert by_zone(gigactf.measure(result, margin=8, around=3)) == {
+            **{"core": 80, "inner 0 to 8px": 0},
+            **{"outer 0 to 8px": 0, "rest": 80},
+        }
+
+
 def test_bands_along_outlines(tmp_path):
     labels = np.repeat([[2, 3]], 100, 0).repeat(50, 1)
     shapes = {
