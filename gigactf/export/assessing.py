@@ -109,10 +109,10 @@ def _positions_of(result: Result, path: str, answers: list[int | str]) -> tuple[
     """The result's class names and then any others among the answers; and the place of each answer in that list."""
     names = [c.name for c in result.classes]
     places = {str(c.id): k for k, c in enumerate(result.classes)}
-    places |= {fold(name.rstrip("*")): k for k, name in enumerate(names)}
+    places |= {fold(name.rstrip("*.")): k for k, name in enumerate(names)}
     places |= {fold(name): k for k, name in enumerate(names)}
     for answer in dict.fromkeys(map(str, answers)):
-        if places.setdefault(fold(answer), places.get(fold(answer.rstrip("*")), len(names))) == len(names):
+        if places.setdefault(fold(answer), places.get(fold(answer.rstrip("*.")), len(names))) == len(names):
             names.append(answer)
     positions = np.array([places[fold(str(answer))] for answer in answers], int)
     if len(answers) and positions.min() >= len(result.classes):
