@@ -38,7 +38,7 @@ EXPORTS = (
 
 def labelled(bench, name):
     out = bench.fresh("labelled")
-    bench.gigactf("label", bench.model(f"{name}-train"), bench.collage(name), "-o", out)
+    bench.gigactf("label", bench.model(f"{name}-train"), bench.image(name), "-o", out)
     return out / name
 
 

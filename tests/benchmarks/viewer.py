@@ -25,7 +25,7 @@ def run(bench):
     figures = {"targets_for_slide": TARGETS}
     for name in ("slide", "mosaic"):
         out = bench.fresh(f"view-{name}")
-        bench.gigactf("label", bench.model(f"{name}-train"), bench.collage(name), "-o", out)
+        bench.gigactf("label", bench.model(f"{name}-train"), bench.image(name), "-o", out)
         figures[name] = measure(out / name)
     return figures
 
