@@ -108,7 +108,7 @@ class Model(Smemm, Labeller):
         from gigactf.results.report import render
         from gigactf.sources import format_length
 
-        size = self.intake.pixel_size
+        size = self.input_spec.pixel_size
         return render("model.html", model=self, training=self.training, pixel_size=size and format_length(size))
 
 

@@ -46,7 +46,7 @@ def model(trained: Any) -> None:
         click.echo(f"Validation on held-out {found['held_out']}: {scores}{by_fold}.")
     if found.get("marks_only"):
         click.echo("The scores are of marks only. Those lie inside regions, so the whole map is less accurate.")
-    unit = f" of {format_length(trained.intake.pixel_size)}" if trained.intake.pixel_size else ""
+    unit = f" of {format_length(trained.input_spec.pixel_size)}" if trained.input_spec.pixel_size else ""
     label, start = trained.leaf // trained.tree.labels_per_leaf, trained.leaf << training["settings"]["top"]
     click.echo(f"Labels are {label} px{unit} and leaves {trained.leaf} px; inference starts at {start} px.")
     if trained.coarsening > 1 and len(tried := training.get("scales", {})) > 1:

@@ -43,7 +43,7 @@ def train(images: str, labels: str | None, output: str, **settings: Any) -> None
     archive.check_target(output)
     model = train_tiles(images, labels, **settings)
     kept = model.save(output)
-    training, size = model.training, model.reader.intake.pixel_size
+    training, size = model.training, model.reader.input_spec.pixel_size
     printing.notes(training["notes"])
     printing.table(("Id", "Class", "Tiles"), [(str(c.id), c.name, training["tiles"][c.name]) for c in model.classes], 2)
     parts = ", ".join(f"{count:,} in L{level}" for level, count in enumerate(training["parts"], 2))

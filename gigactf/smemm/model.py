@@ -12,7 +12,7 @@ from gigactf.archive import Arrays, digest
 from gigactf.classes import LabelClass, classes_from_json, classes_to_json
 from gigactf.errors import GigactfError
 from gigactf.features import Codebook
-from gigactf.features.intake import Intake
+from gigactf.features.input_spec import InputSpec
 from gigactf.smemm.automaton import EFFORTS, Automaton
 from gigactf.smemm.calibration import Calibration
 from gigactf.smemm.context_scorer import ContextScorer
@@ -29,7 +29,7 @@ SCORERS: dict[str, type[Scorer]] = {scorer.kind: scorer for scorer in (ContextSc
 @dataclass(frozen=True, eq=False, repr=False)
 class Smemm:
     classes: list[LabelClass]
-    intake: Intake
+    input_spec: InputSpec
     coarsening: int  # the model's grid is so many times coarser than the pixels that it takes
     tree: Tree
     codebook: Codebook
@@ -57,7 +57,7 @@ class Smemm:
 
     def scale_of(self, image: Source) -> float:
         """The image's pixels per pixel of the model's grid."""
-        return self.intake.scale_of(image) * self.coarsening
+        return self.input_spec.scale_of(image) * self.coarsening
 
     @cached_property
     def fingerprint(self) -> str:
@@ -66,7 +66,7 @@ class Smemm:
 
     def to_parts(self) -> tuple[dict[str, Any], Arrays]:
         header = classes_to_json(self.classes) | {
-            "intake": self.intake._asdict(),
+            "intake": self.input_spec._asdict(),
             "coarsening": self.coarsening,
             "tree": asdict(self.tree),
             "scorer": self.scorer.kind,
@@ -94,7 +94,7 @@ class Smemm:
         codebook = Codebook(**part("codebook"))
         model = cls(
             classes,
-            Intake(**header["intake"]),
+            InputSpec(**header["intake"]),
             header["coarsening"],
             tree,
             codebook,
@@ -114,7 +114,7 @@ class Smemm:
         """Kernels check no bounds, so arrays that do not fit each other must never reach them."""
         shapes = [
             (self.calibration.curve[:, :1], (2, 1)),
-            (self.codebook.tone[-2:], (2, self.intake.bands)),
+            (self.codebook.tone[-2:], (2, self.input_spec.bands)),
         ]
         heights = self.automata[self.effort].top + 1
         shapes += [(array, (heights,)) for automaton in self.automata.values() for array in automaton[:2]]

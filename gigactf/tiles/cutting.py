@@ -10,7 +10,7 @@ import numpy as np
 
 from gigactf.annotations import CENSUS_SIDE, Annotation, Dataset, Example
 from gigactf.errors import LabelError
-from gigactf.features.intake import Intake
+from gigactf.features.input_spec import InputSpec
 from gigactf.features.pyramid import scaled_shape
 from gigactf.grid import Window
 from gigactf.parts.batches import batches
@@ -44,8 +44,8 @@ def from_dataset(
 ) -> Examples:
     """Without `tile`, the largest side that leaves every class enough tiles."""
     images = [example.image for example in dataset.examples]
-    intake = Intake.of(images, pixel_size)
-    scales = [scale_of(intake, image, images[0].name, assume=pixel_size is not None) for image in images]
+    spec = InputSpec.of(images, pixel_size)
+    scales = [scale_of(spec, image, images[0].name, assume=pixel_size is not None) for image in images]
     sites = [Site(each, scale, each.labels.census()) for each, scale in zip(dataset.examples, scales, strict=True)]
     tried = {}
     for side in [tile] if tile else SIDES:
@@ -62,7 +62,7 @@ def from_dataset(
             )
         clips += [Clip(images[site], sites[site].grid(side).window(row, column)) for site, row, column in places]
         labels += [position] * len(places)
-    return Examples(clips, labels, dataset.classes, side, intake, {}, list(dataset.notes))
+    return Examples(clips, labels, dataset.classes, side, spec, {}, list(dataset.notes))
 
 
 def _quota(classes: int) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from gigactf import storage
 from gigactf.classes import MAX_CLASSES, LabelClass, default_colour
 from gigactf.errors import LabelError
-from gigactf.features.intake import Intake
+from gigactf.features.input_spec import InputSpec
 from gigactf.features.pyramid import scaled_shape
 from gigactf.parts.batches import batches
 from gigactf.parts.learning import sample
@@ -28,7 +28,7 @@ class Examples(NamedTuple):
     labels: list[int]  # positions in `classes`
     classes: list[LabelClass]
     tile: int
-    intake: Intake
+    input_spec: InputSpec
     options: dict[str, Any]  # for `open_image`
     notes: list[str]
 
@@ -51,31 +51,31 @@ def from_folders(
     if len(chosen) < len(every):
         notes.append(f"Trained on {len(chosen):,} of the {len(every):,} tiles, drawn evenly by class, to bound memory.")
     tasks = batches([path for _, path in chosen])
-    intake = _common([each for batch in executor.map(partial(_intakes, options), tasks) for each in batch])
-    intake = intake._replace(pixel_size=pixel_size or intake.pixel_size)
-    sides = np.concatenate(executor.map(partial(_sides, options, intake), tasks))
+    spec = _common([each for batch in executor.map(partial(_specs, options), tasks) for each in batch])
+    spec = spec._replace(pixel_size=pixel_size or spec.pixel_size)
+    sides = np.concatenate(executor.map(partial(_sides, options, spec), tasks))
     classes = [LabelClass(k + 1, name, default_colour(k)) for k, name in enumerate(found)]
     clips, labels = [Clip(path) for _, path in chosen], [label for label, _ in chosen]
-    return Examples(clips, labels, classes, tile or round(np.median(sides)), intake, options, notes)
+    return Examples(clips, labels, classes, tile or round(np.median(sides)), spec, options, notes)
 
 
-def _intakes(options: dict[str, Any], paths: Sequence[str]) -> list[Intake]:
-    return [Intake.of([open_image(path, **options)]) for path in paths]
+def _specs(options: dict[str, Any], paths: Sequence[str]) -> list[InputSpec]:
+    return [InputSpec.of([open_image(path, **options)]) for path in paths]
 
 
-def _common(intakes: Sequence[Intake]) -> Intake:
+def _common(specs: Sequence[InputSpec]) -> InputSpec:
     """The commonest kind, so that an error names the odd file; but colour rather than grey, and the coarsest scale."""
-    kinds = [(intake.bands, intake.dtype) for intake in intakes]
+    kinds = [(spec.bands, spec.dtype) for spec in specs]
     bands, dtype = max(sorted(set(kinds)), key=kinds.count)
-    pixel_size = max((intake.pixel_size for intake in intakes if intake.pixel_size), default=None)
-    return Intake(3 if bands == 1 and (3, dtype) in kinds else bands, dtype, pixel_size)
+    pixel_size = max((spec.pixel_size for spec in specs if spec.pixel_size), default=None)
+    return InputSpec(3 if bands == 1 and (3, dtype) in kinds else bands, dtype, pixel_size)
 
 
-def _sides(options: dict[str, Any], intake: Intake, paths: Sequence[str]) -> list[float]:
+def _sides(options: dict[str, Any], spec: InputSpec, paths: Sequence[str]) -> list[float]:
     sides = []
     for path in paths:
         image = open_image(path, **options)
-        shape = scaled_shape(image.shape, scale_of(intake, image, "the rest of the set"))
+        shape = scaled_shape(image.shape, scale_of(spec, image, "the rest of the set"))
         check_size(image.name, shape)
         sides.append(math.sqrt(math.prod(shape)))
     return sides

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from gigactf.errors import GigactfError, LabelError
 from gigactf.features import Codebook
-from gigactf.features.intake import Intake
+from gigactf.features.input_spec import InputSpec
 from gigactf.grid import Window
 from gigactf.parts import Deferred, Settings, TileModel
 from gigactf.parts.learning import sample
@@ -39,11 +39,11 @@ def check_settings(tile: int | None, pixel_size: float | None, seed: int) -> Non
 def fit(
     kind: type[Model], examples: Examples, parts_only: bool, settings: Settings, seed: int, executor: Executor
 ) -> Model:
-    clips, labels, classes, tile, intake, options, notes = examples
+    clips, labels, classes, tile, spec, options, notes = examples
     # Threads only slow such small products down, and their number would change the rounding.
     with threadpool_limits(1):
         some = [clips[k] for k in np.concatenate(sample(len(clips), labels, TONE_TILES, seed))]
-        reader = TileReader(intake, executor.map(partial(fit_tone, intake, options), [some])[0])
+        reader = TileReader(spec, executor.map(partial(fit_tone, spec, options), [some])[0])
         tiles = Deferred(clips, partial(reader.read, options))
         parts = TileModel.fit(tiles, labels, parts_only, settings, seed, partial(executor.map, what="Learning"))
     counts = [len(layer) for layer in parts.features.hierarchy.layers]
@@ -62,13 +62,13 @@ def fit(
     return kind(classes, tile, reader, parts, training)
 
 
-def fit_tone(intake: Intake, options: dict[str, Any], clips: list[Clip]) -> np.ndarray:
+def fit_tone(spec: InputSpec, options: dict[str, Any], clips: list[Clip]) -> np.ndarray:
     """The stretch to 8 bits, from the corner of each tile."""
     samples = []
-    for clip in clips if intake.dtype != "uint8" else ():
+    for clip in clips if spec.dtype != "uint8" else ():
         image = open_image(clip.image, **options)
-        y, x = (int(edge * scale_of(intake, image)) for edge in (clip.window or Window.of(image.shape))[:2])
+        y, x = (int(edge * scale_of(spec, image)) for edge in (clip.window or Window.of(image.shape))[:2])
         pixels = image.read(0, Window(y, x, y + TONE_SIDE, x + TONE_SIDE).clip(Window.of(image.shape)))
         if pixels.valid is None or pixels.valid.any():
-            samples.append(pixels._replace(data=np.repeat(pixels.data, intake.bands // pixels.data.shape[2], 2)))
-    return Codebook.fit(samples or [Pixels(np.zeros((1, 1, intake.bands), np.uint8))]).tone
+            samples.append(pixels._replace(data=np.repeat(pixels.data, spec.bands // pixels.data.shape[2], 2)))
+    return Codebook.fit(samples or [Pixels(np.zeros((1, 1, spec.bands), np.uint8))]).tone

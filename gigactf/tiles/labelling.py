@@ -57,7 +57,7 @@ class TileWork(ImageWork):
         for name in ("stride", "block"):
             if (value := getattr(settings, name)) is not None and value < 1:
                 raise GigactfError(f"the {name} must be at least 1 pixel, not {value}")
-        scale = scale_of(model.reader.intake, image, assume=False)
+        scale = scale_of(model.reader.input_spec, image, assume=False)
         stride = max(round(settings.stride / scale), 1) if settings.stride else model.tile
         grid, classes, source = (
             Grid(scaled_shape(image.shape, scale), model.tile, stride),

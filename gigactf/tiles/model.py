@@ -12,7 +12,7 @@ import numpy as np
 from gigactf.archive import Arrays, digest
 from gigactf.classes import LabelClass, classes_from_json, classes_to_json
 from gigactf.errors import GigactfError
-from gigactf.features.intake import Intake
+from gigactf.features.input_spec import InputSpec
 from gigactf.parts import TileModel
 from gigactf.parts.batches import batches
 from gigactf.pipeline.executor import Executor, Job, raise_errors
@@ -71,7 +71,7 @@ class Tiler:
         fields = {
             **classes_to_json(self.classes),
             "tile": self.tile,
-            "intake": self.reader.intake._asdict(),
+            "intake": self.reader.input_spec._asdict(),
             "parts": {key: value for key, value in stored.items() if key not in arrays},
             "training": self.training,
         }
@@ -80,13 +80,13 @@ class Tiler:
     @classmethod
     def from_parts(cls, fields: dict[str, Any], arrays: Arrays) -> Self:
         classes, tile = classes_from_json(fields["classes"], fields["colours"]), int(fields["tile"])
-        reader = TileReader(Intake(**fields["intake"]), arrays["tone"])
+        reader = TileReader(InputSpec(**fields["intake"]), arrays["tone"])
         try:
             parts = TileModel.from_dict({**fields["parts"], **arrays})
         except GigactfError as error:  # `archive.load` adds the file's name
             raise ValueError(error) from None
         shapes = parts.classifier.weights.shape, reader.tone.shape
-        if shapes != ((len(classes), parts.features.columns), (2, reader.intake.bands)) or not 0 < tile <= MAX_TILE:
+        if shapes != ((len(classes), parts.features.columns), (2, reader.input_spec.bands)) or not 0 < tile <= MAX_TILE:
             raise ValueError("the parts of the model do not fit each other")
         return cls(classes, tile, reader, parts, fields["training"])
 

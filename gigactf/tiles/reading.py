@@ -11,7 +11,7 @@ import numpy as np
 
 from gigactf.errors import ImageError
 from gigactf.features import Pyramid
-from gigactf.features.intake import Intake
+from gigactf.features.input_spec import InputSpec
 from gigactf.features.raster import EMPTY
 from gigactf.grid import Window
 from gigactf.sources import Pixels, Source, open_image
@@ -26,10 +26,10 @@ class Clip(NamedTuple):
     window: Window | None = None  # on the model's grid; by default the whole image
 
 
-def scale_of(intake: Intake, image: Source, owner: str = "the model", assume: bool = True) -> float:
-    """As `Intake.scale_of`, but grey and colour stand in for each other."""
+def scale_of(spec: InputSpec, image: Source, owner: str = "the model", assume: bool = True) -> float:
+    """As `InputSpec.scale_of`, but grey and colour stand in for each other."""
     bands = len(image.info.bands)
-    return (intake._replace(bands=bands) if {bands, intake.bands} == {1, 3} else intake).scale_of(image, owner, assume)
+    return (spec._replace(bands=bands) if {bands, spec.bands} == {1, 3} else spec).scale_of(image, owner, assume)
 
 
 def read_tile(pyramid: Pyramid, window: Window) -> Pixels:
@@ -43,12 +43,12 @@ def is_mostly_valid(pixels: Pixels) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class TileReader:
-    intake: Intake
+    input_spec: InputSpec
     tone: np.ndarray  # 2 x bands: the values that become 0 and 255
 
     def pyramid(self, image: Source, scale: float) -> Pyramid:
         bands = len(image.info.bands)
-        tone = self.tone if bands == self.intake.bands else np.repeat(self.tone.mean(1, keepdims=True), bands, 1)
+        tone = self.tone if bands == self.input_spec.bands else np.repeat(self.tone.mean(1, keepdims=True), bands, 1)
         return Pyramid(image, tone, scale)
 
     def read(self, options: dict[str, Any], clips: Sequence[Clip]) -> Iterator[Pixels]:
@@ -56,14 +56,14 @@ class TileReader:
         for _, run in groupby(clips, lambda clip: id(clip.image)):
             group = list(run)
             image = open_image(group[0].image, **options)
-            pyramid = self.pyramid(image, scale_of(self.intake, image))
+            pyramid = self.pyramid(image, scale_of(self.input_spec, image))
             for clip in group:
                 window = clip.window or Window.of(pyramid.shape)
                 check_size(image.name, window.shape)
                 pixels = read_tile(pyramid, window)
                 # A colour model stays one even if the tiles that it samples happen to be grey.
-                is_grey = pixels.data.shape[2] < self.intake.bands
-                yield pixels._replace(data=np.repeat(pixels.data, self.intake.bands, 2)) if is_grey else pixels
+                is_grey = pixels.data.shape[2] < self.input_spec.bands
+                yield pixels._replace(data=np.repeat(pixels.data, self.input_spec.bands, 2)) if is_grey else pixels
 
 
 def check_size(name: str, shape: tuple[int, int]) -> None:

@@ -42,7 +42,7 @@ def are_tiles(model: Tiler, images: Sequence[str], options: dict[str, Any]) -> b
         with suppress(GigactfError):  # it is reported when its turn comes
             image = open_image(path, **options)
             areas.append(float(math.prod(image.shape)))
-            areas[-1] /= scale_of(model.reader.intake, image) ** 2
+            areas[-1] /= scale_of(model.reader.input_spec, image) ** 2
     return bool(areas) and float(np.median(areas)) < TILE_AREAS * model.tile**2
 
 

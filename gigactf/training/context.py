@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gigactf.annotations.base import Dataset
-from gigactf.features.intake import Intake
+from gigactf.features.input_spec import InputSpec
 from gigactf.pipeline.executor import Executor
 from gigactf.scores import scores
 from gigactf.smemm.calibration import Calibration
@@ -32,9 +32,9 @@ CAUTION = E("CAUTION", 0.7)  # a committee agrees more often than it is right
 MEDIUM_RESOLUTION, FEW_BANDS, MICROSCOPIC = 4.0, 4, 1e-4
 
 
-def is_spectral(intake: Intake) -> bool:
-    size = intake.pixel_size
-    return (size or 0) >= MEDIUM_RESOLUTION or (intake.bands > FEW_BANDS and (size is None or size > MICROSCOPIC))
+def is_spectral(spec: InputSpec) -> bool:
+    size = spec.pixel_size
+    return (size or 0) >= MEDIUM_RESOLUTION or (spec.bands > FEW_BANDS and (size is None or size > MICROSCOPIC))
 
 
 def fit_context(dataset: Dataset, survey: Survey, spectral: bool, options: Options, executor: Executor) -> Fitted:

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gigactf.annotations.base import Dataset
-from gigactf.features.intake import Intake
+from gigactf.features.input_spec import InputSpec
 from gigactf.pipeline.executor import Executor
 from gigactf.scores import scores
 from gigactf.smemm.model import Smemm
@@ -25,21 +25,21 @@ Model = TypeVar("Model", bound=Smemm)
 def fit(kind: type[Model], dataset: Dataset, options: Options, executor: Executor) -> Model:
     """Train on all labels. A first model, trained without some of them, gives the scores and the settings."""
     images = [example.image for example in dataset.examples]
-    intake = Intake.of(images, options.pixel_size)
-    scales = [intake.scale_of(image, images[0].name, assume=options.pixel_size is not None) for image in images]
+    spec = InputSpec.of(images, options.pixel_size)
+    scales = [spec.scale_of(image, images[0].name, assume=options.pixel_size is not None) for image in images]
     survey = Survey(dataset.examples, scales, options.folds or FOLDS)
     # Threads only slow such small products down, and their number would change the rounding.
     with threadpool_limits(1):
         if options.paper:
             fitted = fit_paper(dataset, survey, options, executor)
         else:
-            fitted = fit_context(dataset, survey, is_spectral(intake), options, executor)
+            fitted = fit_context(dataset, survey, is_spectral(spec), options, executor)
     tree, codebook = fitted.reading
     pixels = np.bincount(survey.label, survey.pixels * np.square(scales)[survey.owner], len(dataset.classes))
     top, leaf = fitted.automata[options.effort].top, tree.leaf * fitted.coarsening
     notes = [f"Inference starts at height {top}, the highest that the model has."] * ((options.top or 0) > top)
     training = {
-        "settings": asdict(options) | {"leaf": leaf, "top": top, "pixel_size": intake.pixel_size} | fitted.settings,
+        "settings": asdict(options) | {"leaf": leaf, "top": top, "pixel_size": spec.pixel_size} | fitted.settings,
         "images": len(images),
         "labelled_pixels": {str(c.id): round(count) for c, count in zip(dataset.classes, pixels, strict=True)},
         "validation": _describe_validation(fitted, survey, dataset),
@@ -48,7 +48,7 @@ def fit(kind: type[Model], dataset: Dataset, options: Options, executor: Executo
     }
     return kind(
         dataset.classes,
-        intake,
+        spec,
         fitted.coarsening,
         tree,
         codebook,

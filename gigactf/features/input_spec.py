@@ -12,13 +12,13 @@ SAME_SCALE = 0.05  # scanners of one magnification differ by less, and resamplin
 SCALES = (1 / 8, 128)
 
 
-class Intake(NamedTuple):
+class InputSpec(NamedTuple):
     bands: int
     dtype: str
     pixel_size: float | None  # metres
 
     @classmethod
-    def of(cls, images: Sequence[Source], pixel_size: float | None = None) -> Intake:
+    def of(cls, images: Sequence[Source], pixel_size: float | None = None) -> InputSpec:
         """What suits a training set: by default the scale of its coarsest image."""
         sizes = [image.info.pixel_size for image in images if image.info.pixel_size]
         return cls(len(images[0].info.bands), _kind(images[0]), pixel_size or max(sizes, default=None))
