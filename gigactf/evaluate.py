@@ -9,10 +9,13 @@ import numpy as np
 
 from gigactf.annotations.base import CENSUS_SIDE, Annotation, Dataset
 from gigactf.errors import LabelError
+from gigactf.features.input_spec import pixel_sizes
+from gigactf.features.matching import match_dataset
 from gigactf.features.pyramid import scaled_shape
 from gigactf.grid import Window
 from gigactf.pipeline.executor import Executor, Job, raise_errors
 from gigactf.pipeline.labelling import Settings, TreeWork, region_of
+from gigactf.results.areas import Tally
 from gigactf.scores import calibration_error, scores
 from gigactf.smemm.model import Smemm
 
@@ -22,7 +25,8 @@ POINTS = 4  # a side of each leaf
 
 def evaluate(model: Smemm, dataset: Dataset, settings: Settings, executor: Executor) -> dict[str, Any]:
     """Only the parts of the images that have labels are read."""
-    jobs = []
+    dataset, jobs = match_dataset(dataset, model.input_spec), []
+    model.input_spec.check_one_scale(pixel_sizes(each.image for each in dataset.examples))
     for image, labels in dataset.examples:
         work = TreeWork.plan(model, image, "", settings)
         side = work.folder.chunk
@@ -44,9 +48,10 @@ def evaluate(model: Smemm, dataset: Dataset, settings: Settings, executor: Execu
     counts, (leaves, nodes) = (np.sum([part[i] for part in parts], 0) for i in (0, 1))
     every = np.arange(len(model.classes))
     right = counts[every, every].sum(0)
+    given = Tally.of_pixels(counts.sum(0), 0.0)
     return scores(counts.sum(2), model.classes) | {
         "calibration_error": calibration_error(np.stack([counts.sum((0, 1)) - right, right], 1)),
-        "unfamiliar_share": round(float(counts[..., 0].sum() / counts.sum()), 5),
+        "unfamiliar_share": given.overall(model.classes)["unfamiliar_share"],
         "images": len(dataset.examples),
         "leaves": int(leaves),
         "nodes_evaluated": int(nodes),
@@ -70,5 +75,5 @@ def _compare(work: TreeWork, labels: Annotation, windows: list[Window], model: S
                 rows, columns = (((np.arange(s.start, s.stop) + 0.5) * step / scale).astype(int) for s in band.slices)
                 under = given.take(rows - row * side, 0, mode="clip").take(columns - column * side, 1, mode="clip")
                 counts += np.bincount((truth * (states * 101) + under).ravel(), minlength=len(counts))
-        effort += note["counts"]["leaves"], note["counts"]["nodes_evaluated"]
+        effort += note.counts["leaves"], note.counts["nodes_evaluated"]
     return counts.reshape(states, states, 101)[1:, 1:] * step**2, effort

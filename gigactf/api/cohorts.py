@@ -1,12 +1,19 @@
 """What both kinds of model do with many images."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import Any
 
 from gigactf import storage
 from gigactf.pipeline.cohort import Member, Outcome, run_cohort
 from gigactf.pipeline.executor import connect
 from gigactf.storage import PathLike
+
+
+def split_options(options: dict[str, Any], names: Collection[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those with these names, and the rest, which are for `reading`."""
+    named = {name: value for name, value in options.items() if name in names}
+    return named, {name: value for name, value in options.items() if name not in names}
 
 
 class Labeller(ABC):

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from gigactf import archive, storage
-from gigactf.api.cohorts import Labeller
-from gigactf.api.opening import Bands, Length, open_image, reading
+from gigactf.api.cohorts import Labeller, split_options
+from gigactf.api.opening import reading
 from gigactf.pipeline.cohort import Member, plan_cohort
 from gigactf.pipeline.executor import connect
 from gigactf.pipeline.labelling import Region, Settings, TreeWork
 from gigactf.pipeline.lazy import LazyResult
 from gigactf.smemm.model import FORMAT, FORMAT_VERSION, Smemm
+from gigactf.sources import Source, open_image
 from gigactf.storage import PathLike
 
 if TYPE_CHECKING:
+    from gigactf.api.datasets import Classes
     from gigactf.index.histogram import IntegralHistogram
 
 
@@ -32,13 +33,15 @@ class Model(Smemm, Labeller):
         region: Region | None = None,
         block: int | None = None,
         index: PathLike | None = None,
-        mosaic: bool = False,
-        bands: Bands = None,
-        pixel_size: Length = None,
+        probabilities: bool = False,
+        **options: Any,
     ) -> LazyResult:
-        """The labels of one image, computed only where they are read, or everywhere by `save`."""
-        source = open_image(image, mosaic=mosaic, bands=bands, pixel_size=pixel_size)
-        return LazyResult(self, source, Settings(exhaustive, depth, region, block, effort), _locate(index))
+        """The labels of one image, computed only where they are read, or everywhere by `save`.
+
+        `options` are those of `open_image`.
+        """
+        settings = Settings(exhaustive, depth, region, block, effort, probabilities)
+        return LazyResult(self, _open(image, options), settings, _locate(index))
 
     def plan(
         self,
@@ -47,20 +50,19 @@ class Model(Smemm, Labeller):
         *,
         part: tuple[int, int] = (1, 1),
         index: PathLike | None = None,
-        mosaic: bool = False,
-        bands: Bands = None,
-        pixel_size: Length = None,
-        **settings: Any,
+        **options: Any,
     ) -> list[Member]:
-        """What `label_all` would do, from headers alone. `settings` are those of `label`."""
-        chosen, store = Settings(**settings), _locate(index)
+        """What `label_all` would do, from headers alone. `options` are those of `label`."""
+        own, reading_options = split_options(options, Settings._fields)
+        settings, store = Settings(**own), _locate(index)
         return plan_cohort(
             images,
             storage.locate(out),
-            lambda image, path: TreeWork.plan(self, image, path, chosen, store),
+            self.input_spec,
+            lambda image, path: TreeWork.plan(self, image, path, settings, store),
             part,
             alone=None if store is None else "an index belongs to one image; name one, or leave out --index",
-            **reading(mosaic, bands, pixel_size),
+            **reading(**reading_options),
         )
 
     def index(
@@ -70,14 +72,14 @@ class Model(Smemm, Labeller):
         from gigactf.pipeline.indexing import build_index
 
         with connect(workers, scheduler) as executor:
-            return build_index(self, open_image(image, **options), storage.locate(store), executor)
+            return build_index(self, _open(image, options), storage.locate(store), executor)
 
     def evaluate(
         self,
         images: Any,
         labels: Any = None,
         *,
-        classes: PathLike | Mapping[Any, str] | None = None,
+        classes: Classes = None,
         class_field: str | None = None,
         effort: str | None = None,
         exhaustive: bool = False,
@@ -87,13 +89,11 @@ class Model(Smemm, Labeller):
         **options: Any,
     ) -> dict[str, Any]:
         """Scores against labels, as `gigactf evaluate --json` prints them. `options` are those of `open_image`."""
-        from gigactf.annotations import open_dataset
+        from gigactf.api.datasets import open_labelled
         from gigactf.evaluate import evaluate
 
-        known = self.classes
-        dataset = open_dataset(
-            images, labels, classes=classes, class_field=class_field, known=known, **reading(**options)
-        )
+        naming = {"classes": classes, "class_field": class_field, "known": self.classes}
+        dataset = open_labelled(images, labels, reading(**options), may_override=True, **naming)
         with connect(workers, scheduler) as executor:
             return evaluate(self, dataset, Settings(exhaustive, depth, effort=effort), executor)
 
@@ -106,14 +106,16 @@ class Model(Smemm, Labeller):
 
     def _repr_html_(self) -> str:
         from gigactf.results.report import render
-        from gigactf.sources import format_length
 
-        size = self.input_spec.pixel_size
-        return render("model.html", model=self, training=self.training, pixel_size=size and format_length(size))
+        return render("model.html", model=self, training=self.training)
 
 
 def load_model(path: PathLike) -> Model:
     return archive.load(path, FORMAT, FORMAT_VERSION, Model.from_parts)
+
+
+def _open(image: Any, options: dict[str, Any]) -> Source:
+    return open_image(image, **reading(**options)).anew()
 
 
 def _locate(path: PathLike | None) -> str | None:

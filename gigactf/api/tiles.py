@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from gigactf import archive, storage
-from gigactf.api.cohorts import Labeller
-from gigactf.api.opening import Bands, Length, metres, open_image, reading
+from gigactf.api.cohorts import Labeller, split_options
+from gigactf.api.opening import Length, metres, reading
 from gigactf.errors import GigactfError
+from gigactf.features.input_spec import check_training_sizes, pixel_sizes
 from gigactf.parts import Settings as PartsSettings
 from gigactf.parts import parts_sheet
 from gigactf.pipeline.cohort import Member, plan_cohort
 from gigactf.pipeline.executor import connect, raise_errors
 from gigactf.results.result import Result
-from gigactf.sources import Source
+from gigactf.sources import Source, open_image
 from gigactf.storage import PathLike
 from gigactf.tiles.labelling import Settings, TileWork
 from gigactf.tiles.model import FORMAT, FORMAT_VERSION, Tiler, Verdict
@@ -25,7 +26,11 @@ from gigactf.tiles.within import SHARE, Within
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from gigactf.api.datasets import Classes
     from gigactf.pipeline.labelling import Region
+
+# The arguments of `label_all` that are not about reading an image.
+LABELLING = ("within", "classes", "share", "stride", "features", "block", "part", "workers", "scheduler")
 
 
 class TileClassifier(Tiler, Labeller):
@@ -40,8 +45,8 @@ class TileClassifier(Tiler, Labeller):
 
     def label(self, image: Any, out: PathLike, **options: Any) -> Result:
         """Label one large image into the folder `out`, and open its result. `options` are those of `label_all`."""
-        source = open_image(image, **{key: options.pop(key) for key in reading() if key in options})
-        (outcome,) = self.label_all(source, out, **options)
+        own, reading_options = split_options(options, LABELLING)
+        (outcome,) = self.label_all(open_image(image, **reading(**reading_options)), out, **own)
         raise_errors(outcome.error)
         return Result(outcome.path)
 
@@ -76,7 +81,7 @@ class TileClassifier(Tiler, Labeller):
             member._replace(stem=storage.name_of(member.work.folder.path))
             if isinstance(member.work, TileWork)
             else member
-            for member in plan_cohort(images, storage.locate(out), work, part, **reading(**options))
+            for member in plan_cohort(images, storage.locate(out), self.input_spec, work, part, **reading(**options))
         ]
 
     def label_files(
@@ -117,7 +122,7 @@ class TileClassifier(Tiler, Labeller):
         from gigactf.tiles.pictures import parts_in
 
         if image is not None:
-            return parts_in(self, open_image(image, **options), region)
+            return parts_in(self, open_image(image, **reading(**options)), region)
         if region is not None:
             raise GigactfError("a region is part of an image; name the image too")
         return parts_sheet(self.parts.features.hierarchy)
@@ -140,37 +145,39 @@ def train_tiles(
     *,
     parts_only: bool = False,
     tile: int | None = None,
-    classes: PathLike | Mapping[Any, str] | None = None,
+    classes: Classes = None,
     class_field: str | None = None,
-    pixel_size: Length = None,
+    scale: Length = None,
     settings: PartsSettings | None = None,
     seed: int = 0,
-    mosaic: bool = False,
-    bands: Bands = None,
     workers: int | None = None,
     scheduler: Any = None,
+    **options: Any,
 ) -> TileClassifier:
     """Train a tile classifier. The same inputs and seed give the same model.
 
     `images` is a folder with a folder of tiles for each class. Or `images` and `labels` are as for `gigactf.train`,
-    and tiles of `tile` pixels are cut from them. `settings` is a `gigactf.parts.Settings`. The other arguments are
-    the options of `gigactf tiles train`. `model.training` holds the counts and the validation accuracy.
+    and tiles of `tile` pixels are cut from them. `settings` is a `gigactf.parts.Settings`. `scale` is the pixel
+    size to work at. `options` are those of `open_image`, and the other arguments are the options of
+    `gigactf tiles train`. `model.training` holds the counts and the validation accuracy.
     """
-    from gigactf.annotations import open_dataset
+    from gigactf.api.datasets import open_labelled
     from gigactf.tiles.cutting import from_dataset
     from gigactf.tiles.examples import from_folders
     from gigactf.tiles.fit import check_settings, fit
 
-    options, size = reading(mosaic, bands), metres(pixel_size)
+    options, size = reading(**options), metres(scale)
     check_settings(tile, size, seed)
     is_folder = labels is None and isinstance(images, str | os.PathLike) and not str(images).lower().endswith(".csv")
-    if is_folder and (classes or class_field or mosaic):
+    if is_folder and (classes or class_field or options["mosaic"]):
         raise GigactfError("--classes, --class-field and --mosaic are for images with labels; give the labels too")
     with connect(workers, scheduler) as executor:
         if is_folder:
             examples = from_folders(storage.locate(images), tile, size, options, seed, executor)
         else:
-            dataset = open_dataset(images, labels, classes=classes, class_field=class_field, **options)
+            naming = {"classes": classes, "class_field": class_field}
+            dataset = open_labelled(images, labels, options, may_override=size is not None, **naming)
+            check_training_sizes(pixel_sizes(each.image for each in dataset.examples), options["pixel_size"], size)
             examples = from_dataset(dataset, tile, size, seed, executor)
         return fit(TileClassifier, examples, parts_only, settings or PartsSettings(), seed, executor)
 

@@ -1,11 +1,18 @@
 """gigactf.train"""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from gigactf.annotations import open_dataset
-from gigactf.api.model import Model
-from gigactf.api.opening import Bands, Length, metres, reading
+from gigactf.annotations import Dataset
+from gigactf.annotations.names import fold
+from gigactf.api.datasets import Classes, open_labelled
+from gigactf.api.model import Model, load_model
+from gigactf.api.opening import Length, metres, reading
+from gigactf.classes import LabelClass
+from gigactf.errors import LabelError, ModelError
+from gigactf.features.input_spec import check_training_sizes, pixel_sizes
 from gigactf.pipeline.executor import connect
 from gigactf.storage import PathLike
 from gigactf.training.fit import fit
@@ -16,29 +23,67 @@ def train(
     images: Any,
     labels: Any = None,
     *,
-    classes: PathLike | Mapping[Any, str] | None = None,
+    classes: Classes = None,
     class_field: str | None = None,
+    earlier: Model | PathLike | None = None,
+    replacing: PathLike | None = None,
     preset: str = "default",
     effort: str = "balanced",
     leaf: int | None = None,
     top: int | None = None,
-    pixel_size: Length = None,
+    scale: Length = None,
     folds: int | None = None,
     bias: float | None = None,
     overlap: bool = True,
     seed: int = 0,
-    mosaic: bool = False,
-    bands: Bands = None,
     workers: int | None = None,
     scheduler: Any = None,
+    **options: Any,
 ) -> Model:
     """Train a model. The same inputs and seed give the same model.
 
     `images` and `labels` are one file or array each, one folder each (paired by stem), lists of these, or a CSV of
-    pairs alone. `pixel_size` is the model's: images are read at it, and one that states no size is taken to have it.
-    The other arguments are the options of `gigactf train`. `model.training["validation"]` holds the scores.
+    pairs alone. `scale` is the pixel size to work at. Classes keep the ids and colours that they have in the model
+    `earlier`; without one, those in the model file `replacing`, if it shares classes and nothing conflicts.
+    `options` are those of `open_image`, and the other arguments are the options of `gigactf train`.
+    `model.training["validation"]` holds the scores.
     """
-    options = Options(preset, effort, leaf, top, metres(pixel_size), folds, bias, overlap, seed)
+    settings, options = (
+        Options(preset, effort, leaf, top, metres(scale), folds, bias, overlap, seed),
+        reading(**options),
+    )
+    opened = partial(
+        open_labelled, images, labels, options, may_override=scale is not None, classes=classes, class_field=class_field
+    )
     with connect(workers, scheduler) as executor:
-        dataset = open_dataset(images, labels, classes=classes, class_field=class_field, **reading(mosaic, bands))
-        return fit(Model, dataset, options, executor)
+        if earlier is not None:
+            dataset = opened(earlier=(earlier if isinstance(earlier, Model) else load_model(earlier)).classes)
+        else:
+            dataset = _keeping_ids_if_possible(opened, [] if replacing is None else classes_in(replacing))
+        sizes = pixel_sizes(each.image for each in dataset.examples)
+        check_training_sizes(sizes, options["pixel_size"], settings.pixel_size)
+        return fit(Model, dataset, settings, executor)
+
+
+def classes_in(path: PathLike) -> list[LabelClass]:
+    """Those of the model at `path`; none if no such model is there."""
+    with suppress(ModelError):
+        return load_model(path).classes
+    return []
+
+
+def same_classes(earlier: Sequence[LabelClass], later: Sequence[LabelClass]) -> list[tuple[LabelClass, LabelClass]]:
+    """The classes that both have, by name."""
+    by_name = {fold(c.name): c for c in earlier}
+    return [(by_name[fold(c.name)], c) for c in later if fold(c.name) in by_name]
+
+
+def _keeping_ids_if_possible(opened: Callable[..., Dataset], earlier: Sequence[LabelClass]) -> Dataset:
+    """A model that merely lies at the output's path may renumber classes, but never name or add one."""
+    dataset = opened()
+    if same_classes(earlier, dataset.classes) and dataset.classes != list(earlier):
+        with suppress(LabelError):
+            renumbered = opened(earlier=earlier)
+            if {c.name for c in renumbered.classes} == {c.name for c in dataset.classes}:
+                return renumbered
+    return dataset

@@ -15,6 +15,7 @@ from gigactf.cli import options, outcomes, printing
 @click.option("--region", type=options.Numbers("X,Y,WIDTH,HEIGHT", ","), help="Label only this, in image pixels.")
 @click.option("--index", metavar="STORE", help="Use and extend this index.  [default: one inside the result]")
 @click.option("--block", type=int, metavar="PX", help="The side of a task's square. It changes no label.")
+@click.option("--probabilities", is_flag=True, help="Also store each class's probability, for 'gigactf export'.")
 @options.reading
 @options.running
 @options.cohort
@@ -32,4 +33,5 @@ def label(
     if dry_run:
         printing.plan(loaded.plan(images, output, **settings))
     else:
-        outcomes.labelled(loaded.label_all(images, output, workers=workers, scheduler=scheduler, **settings), output)
+        done = loaded.label_all(images, output, workers=workers, scheduler=scheduler, **settings)
+        outcomes.labelled(done, output, settings["pixel_size"])

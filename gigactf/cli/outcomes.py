@@ -9,8 +9,11 @@ import click
 from gigactf.cli import printing
 
 
-def labelled(done: Sequence[Any], out: str) -> None:
-    """A line for each `Outcome` of a cohort, and what to know before using its table. Exits with 1 if any failed."""
+def labelled(done: Sequence[Any], out: str, pixel_size: str | None = None) -> None:
+    """A line for each `Outcome` of a cohort, and what to know before using its table. Exits with 1 if any failed.
+
+    `pixel_size` is the option that the run was given.
+    """
     from gigactf import storage
     from gigactf.results.folder import partial_in_words
     from gigactf.results.report import REPORT, UNFAMILIAR
@@ -26,6 +29,7 @@ def labelled(done: Sequence[Any], out: str) -> None:
             if (share := summary["unfamiliar_share"]) >= UNFAMILIAR:
                 printing.notes([f"{share:.0%} of {outcome.image} is unlike anything in training; check it."])
     if any(outcome.summary for outcome in done):
+        printing.notes(_about_images([outcome for outcome in done if outcome.summary], pixel_size))
         printing.notes(_about_edits([outcome.path for outcome in done if outcome.summary]))
         printing.notes(_about_table(storage.locate(out)))
         click.echo(f"Report: {storage.public(storage.join(out.rstrip('/'), REPORT))}")
@@ -38,6 +42,34 @@ def replaced_model(path: str, kept: str | None) -> None:
 
     if kept:
         click.echo(f"Replaced the model in {storage.public(path)}; the one before is kept as {storage.name_of(kept)}.")
+
+
+def kept_ids(path: str, earlier: Sequence[Any], classes: Sequence[Any]) -> None:
+    """Whether a new model's classes have the ids and colours that they had in the model at `path`."""
+    from gigactf import storage
+    from gigactf.annotations.text import listing
+    from gigactf.api.training import same_classes
+
+    pairs, name = same_classes(earlier, classes), storage.public(path)
+    if changed := [new.name for old, new in pairs if (old.id, old.colour) != (new.id, new.colour)]:
+        printing.notes(
+            [f"The labels conflict with the classes of {name}, so these get other ids or colours: {listing(changed)}."]
+        )
+    elif pairs:
+        click.echo(f"{len(pairs)} of the {len(classes)} classes keep the ids and colours that they had in {name}.")
+
+
+def _about_images(labelled: Sequence[Any], pixel_size: str | None) -> list[str]:
+    from gigactf.annotations.notes import Notes
+    from gigactf.api.opening import metres
+
+    notes = Notes()
+    for outcome in labelled:
+        for remark in outcome.summary.get("notes", ()):
+            notes.about(outcome.image, remark)
+        if pixel_size and outcome.summary["pixel_size"] != metres(pixel_size):
+            notes.about(outcome.image, "its own pixel size is kept; among several images, --pixel-size only fills in")
+    return notes.lines()
 
 
 def _about_edits(folders: Sequence[str]) -> Iterator[str]:

@@ -26,8 +26,6 @@ def scores(found: dict[str, Any], unit: str) -> None:
 
 def model(trained: Any) -> None:
     """The classes found, and the validation scores."""
-    from gigactf.sources import format_length
-
     training, found = trained.training, trained.training["validation"]
     notes(training["notes"])
     rows = [
@@ -46,9 +44,9 @@ def model(trained: Any) -> None:
         click.echo(f"Validation on held-out {found['held_out']}: {scores}{by_fold}.")
     if found.get("marks_only"):
         click.echo("The scores are of marks only. Those lie inside regions, so the whole map is less accurate.")
-    unit = f" of {format_length(trained.input_spec.pixel_size)}" if trained.input_spec.pixel_size else ""
+    inputs(trained)
     label, start = trained.leaf // trained.tree.labels_per_leaf, trained.leaf << training["settings"]["top"]
-    click.echo(f"Labels are {label} px{unit} and leaves {trained.leaf} px; inference starts at {start} px.")
+    click.echo(f"Labels are {label} px{of_size(trained)} and leaves {trained.leaf} px; inference starts at {start} px.")
     if trained.coarsening > 1 and len(tried := training.get("scales", {})) > 1:
         by_scale = ", ".join(f"{score:.1f} at {factor}x" for factor, score in tried.items())
         click.echo(
@@ -56,11 +54,22 @@ def model(trained: Any) -> None:
         )
     if efforts := training.get("efforts"):
         click.echo()
-        rows = [
+        by_effort = [
             (effort + " (default)" * (effort == trained.effort), f"{own['agreement']:.1f}%", f"{own['work']:.0f}%")
             for effort, own in efforts.items()
         ]
-        table(("Effort", "Agreement with a full descent", "Share of its work"), rows)
+        table(("Effort", "Agreement with a full descent", "Share of its work"), by_effort)
+
+
+def inputs(trained: Any) -> None:
+    click.echo(f"Trained on {_cell(trained.input_spec.describe())}.")
+
+
+def of_size(trained: Any) -> str:
+    """What follows a length in the model's pixels."""
+    from gigactf.sources import format_length
+
+    return f" of {format_length(trained.input_spec.pixel_size)}" if trained.input_spec.pixel_size else ""
 
 
 def effort(loaded: Any, wanted: str | None) -> None:

@@ -8,6 +8,7 @@ import click
 from click.core import ParameterSource
 
 from gigactf.cli import options, outcomes, printing
+from gigactf.cli.train import scale
 from gigactf.errors import GigactfError
 
 CUTTING = ("within", "classes", "share", "stride", "block", "part", "mosaic")  # options for large images only
@@ -26,9 +27,9 @@ def tiles() -> None:
 @click.option("--parts-only", is_flag=True, help="Leave out colour and texture, as Nečas and Bařina do.")
 @click.option("--tile", type=int, metavar="PX", help="The side of a large image's tiles.  [default: from the examples]")
 @options.naming
-@click.option("--pixel-size", metavar="SIZE", help="The scale to work at: 0.5um, 10m.  [default: the coarsest image's]")
+@scale
 @click.option("--seed", type=int, default=0, show_default=True, help="For the random choices.")
-@options.layout
+@options.reading
 @options.running
 def train(images: str, labels: str | None, output: str, **settings: Any) -> None:
     """Train on class folders, or on labelled images.
@@ -38,16 +39,16 @@ def train(images: str, labels: str | None, output: str, **settings: Any) -> None
     """
     started = time.perf_counter()
     from gigactf import archive, storage, train_tiles
-    from gigactf.sources import format_length
 
     archive.check_target(output)
     model = train_tiles(images, labels, **settings)
     kept = model.save(output)
-    training, size = model.training, model.reader.input_spec.pixel_size
+    training = model.training
     printing.notes(training["notes"])
     printing.table(("Id", "Class", "Tiles"), [(str(c.id), c.name, training["tiles"][c.name]) for c in model.classes], 2)
     parts = ", ".join(f"{count:,} in L{level}" for level, count in enumerate(training["parts"], 2))
-    click.echo(f"Tiles are {model.tile} px{f' of {format_length(size)}' if size else ''}. Parts: {parts}.")
+    printing.inputs(model)
+    click.echo(f"Tiles are {model.tile} px{printing.of_size(model)}. Parts: {parts}.")
     if (accuracy := training["validation_accuracy"]) is None:
         click.echo("A class has only one tile, so none is held out for validation.")
     else:
@@ -107,13 +108,15 @@ def label(
     result of 'gigactf label'. Running the same command again continues an image where it stopped.
     """
     from gigactf import load_tile_model, storage
+    from gigactf.api.cohorts import split_options
     from gigactf.api.opening import reading
+    from gigactf.api.tiles import LABELLING
     from gigactf.tiles.table import are_tiles
 
     loaded = load_tile_model(model)
     running: dict[str, Any] = {"workers": workers, "scheduler": scheduler}
     if whole is None:
-        opening = reading(**{name: settings[name] for name in reading()})
+        opening = reading(**split_options(settings, LABELLING)[1])
         whole = are_tiles(loaded, [storage.locate(image) for image in images], opening)
     if whole:
         _label_files(loaded, images, output, dry_run, running, _without_cutting(settings))
@@ -124,7 +127,7 @@ def label(
         for outcome in done:
             if outcome.summary:
                 click.echo(f"{outcome.summary['tiles']:,} tiles: {_table_in(outcome.path)}")
-        outcomes.labelled(done, output)
+        outcomes.labelled(done, output, settings["pixel_size"])
 
 
 @tiles.command()

@@ -10,9 +10,9 @@ import simplejpeg
 import tifffile
 from PIL import Image
 
-from gigactf import storage
+from gigactf import ownership, storage
 from gigactf.demo.tissue import SWATCH, TISSUES, colours, smooth_noise, swatch
-from gigactf.errors import GigactfError, StoreError
+from gigactf.errors import GigactfError
 from gigactf.features.raster import Raster, shrink
 from gigactf.grid import Window
 
@@ -22,6 +22,7 @@ MICRONS = 0.5
 MARKED = 12  # regions a class
 STRENGTHS = np.linspace(0.8, 1.25, 16)
 MARK = "gigactf synthetic slide"
+DRAWN = ownership.Kind(MARK.encode())
 
 
 class Slide(NamedTuple):
@@ -37,14 +38,14 @@ def draw_slide(folder: storage.PathLike, side: int = 16384, seed: int = 0) -> Sl
     base = os.path.join(os.path.abspath(folder), "synthetic-slide")
     slide = Slide(f"{base}.tif", f"{base}.geojson", f"{base}.truth.tif")
     for path in slide:
-        if os.path.isdir(path) or (os.path.exists(path) and MARK.encode() not in storage.read_range(path, 0, 1024)):
-            raise StoreError(f"{path}: it exists and is not the demo's; choose another folder")
+        ownership.check(path, DRAWN, "it is not the demo's to replace, so choose another folder")
     rng = np.random.default_rng(seed)
     layout = _layout(side // STEP, rng)
-    with storage.replacing(slide.truth) as scratch:
+    with ownership.writing(slide.truth, DRAWN) as scratch:
         tifffile.imwrite(scratch, layout + 1, tile=(TILE, TILE), compression="zlib", description=MARK, metadata=None)
-    storage.write_bytes(slide.annotations, json.dumps(_marked_regions(layout, rng)).encode())
-    with storage.replacing(slide.image) as scratch, tifffile.TiffWriter(scratch, bigtiff=True) as tiff:
+    with ownership.writing(slide.annotations, DRAWN) as scratch, open(scratch, "w", encoding="utf-8") as file:
+        json.dump(_marked_regions(layout, rng), file)
+    with ownership.writing(slide.image, DRAWN) as scratch, tifffile.TiffWriter(scratch, bigtiff=True) as tiff:
         overview = np.empty((side // 4, side // 4, 3), np.uint8)
         _write_level(tiff, _paint(layout, overview, rng), side, 1)
         for factor in (4, 16):

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gigactf import storage
+from gigactf import ownership, storage
 from gigactf.archive import digest
 from gigactf.errors import StoreError
 from gigactf.features import Codebook
@@ -56,12 +56,23 @@ class IndexStore:
 
     @classmethod
     def plan(
-        cls, path: str, image: Source, scale: float, tree: Tree, codebook: Codebook, block: tuple[int, int], own: bool
+        cls,
+        path: str,
+        image: Source,
+        fingerprint: str,
+        scale: float,
+        tree: Tree,
+        codebook: Codebook,
+        block: tuple[int, int],
+        own: bool,
     ) -> IndexStore:
-        """An index that is a result's `own` keeps less, unless the image is small or slow to read."""
+        """An index that is a result's `own` keeps less, unless the image is small or slow to read.
+
+        `fingerprint` is the image's, which for an array takes a look at every pixel.
+        """
         # Windows of histograms are counted as in format 1, so its indexes still serve their models.
         counting = 2 if isinstance(tree, ContextTree) else 1
-        stamp = digest(counting, image.fingerprint(), scale, tree.section, block, arrays=codebook.arrays())
+        stamp = digest(counting, fingerprint, scale, tree.section, block, arrays=codebook.arrays())
         keeps_all = not own or Window.of(scaled_shape(image.shape, scale)).area <= SMALL_IMAGE or _is_slow(image)
         factor = preview_factor(image, scale, tree.section)
         groups, bands, dtype = codebook.groups, codebook.bands, np.dtype(codebook.dtype).name
@@ -121,8 +132,8 @@ class IndexStore:
     def prepare(self, replace: bool) -> None:
         """Make the store ready for writers. An index of something else is emptied if `replace`, or else refused."""
         name, header = storage.public(self.path), read_header(self.path)
-        entries = storage.list_folder(self.path)
-        if header is None and any(not e.startswith(".") and not ARRAYS.fullmatch(e) for e in entries):
+        entries = [entry for entry in ownership.entries(self.path) if not entry.startswith(".")]
+        if header is None and not all(map(self._is_our_array, entries)):
             raise StoreError(f"{name}: it exists and is not an index; choose another name")
         stale = header is None or header["stamp"] != self.stamp
         if header and stale and not replace:
@@ -142,6 +153,13 @@ class IndexStore:
         self.preview.create(reduction=self.preview_factor * self.scale)
         if stale or replace:  # else queries go on with the cells that the index was built with
             self._write_header()
+
+    def _is_our_array(self, entry: str) -> bool:
+        """A run that is killed before it writes the header leaves such arrays."""
+        if not ARRAYS.fullmatch(entry) or not storage.is_folder(path := storage.join(self.path, entry)):
+            return False
+        sweep(path, shards=False)
+        return ownership.claim_on(path, ownership.ARRAY) is ownership.Claim.OURS
 
     def _write_header(self) -> None:
         finest = next(iter(self.levels))

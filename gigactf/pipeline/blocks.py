@@ -8,7 +8,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -23,8 +23,9 @@ from gigactf.classes import LabelClass, classes_to_json
 from gigactf.errors import ImageError
 from gigactf.grid import Window, ceil_div
 from gigactf.pipeline.executor import Job
+from gigactf.pipeline.note import Note, total
 from gigactf.results import folder as files
-from gigactf.results.areas import PixelAreas, area_rows, tally
+from gigactf.results.areas import PixelAreas, Tally, tally
 from gigactf.results.folder import ResultFolder, read_summary
 from gigactf.results.overlay import overlay_jpeg, to_rgb
 from gigactf.results.placement import category_names, tiff_placement
@@ -34,8 +35,6 @@ from gigactf.sources import Source
 from gigactf.version import __version__
 
 BLOCKS = 80  # at most, for one image: each is a task, and a file in each array
-
-Note = dict[str, Any]  # what a block reports: "sums" as `tally` gives them, "counts" to add up, and its times
 
 
 def block_shape(chunks: tuple[int, int], striped: bool) -> tuple[int, int]:
@@ -65,7 +64,7 @@ class ImageWork(ABC):
     def label(self, model: Any, block: Window, note: Note) -> Iterator[tuple[Place, Sequence[np.ndarray]]]:
         """Each chunk of a window of labels: its place, and a uint8 array for each plane, labels as class position + 1.
 
-        It adds its work to `note["counts"]`, and may correct `note["sums"]`.
+        It adds its work to `note.counts`, and may correct `note.tally`.
         """
 
     @abstractmethod
@@ -79,6 +78,10 @@ class ImageWork(ABC):
     @abstractmethod
     def estimate(self) -> dict[str, int]:
         """The most that it should take: "tasks", "files", "memory_bytes" for each worker, and "disk_bytes"."""
+
+    def holding_shared(self) -> AbstractContextManager[None]:
+        """Keeps other runs out of whatever it writes outside its result's folder."""
+        return nullcontext()
 
     def prepare(self) -> None:
         self.folder.claim(self.image.name, self.image_fingerprint)
@@ -98,14 +101,14 @@ class ImageWork(ABC):
         return positions if np.array_equal(ids, np.arange(len(ids))) else look_up(ids, positions)
 
     def new_note(self) -> Note:
-        return {"sums": np.zeros((5, len(self.classes))), "counts": Counter()}
+        return Note(Tally.empty(len(self.classes)))
 
     def chunks(self, model: Any, block: Window, note: Note) -> Iterator[tuple[Place, list[np.ndarray]]]:
         """The planes of each chunk as they are stored. `note` is filled on the way."""
         for place, (positions, confidence, *others) in self.label(model, block.clip(self.region), note):
             y, x = place[0] * self.folder.chunk, place[1] * self.folder.chunk
             window = Window(y, x, y + len(positions), x + positions.shape[1])
-            note["sums"] += tally(
+            note.tally += tally(
                 positions, confidence, window, self.label_scale, self.image.shape, self.areas, len(self.classes)
             )
             yield place, [self.ids(positions), confidence, *others]
@@ -114,38 +117,37 @@ class ImageWork(ABC):
         self.folder.check_claim()
         first = block.y0 // self.folder.chunk, block.x0 // self.folder.chunk
         shards = [plane.shard_of(*first) for plane in self.folder.planes.values()]
-        notes = [shard.verified_note() for shard in shards]
-        if notes[0] and None not in notes:
-            return notes[0] | {"reused": True}
-        note: Note = self.new_note() | {"started": time.time()}
+        stored = [shard.verified_note() for shard in shards]
+        if stored[0] and None not in stored and (earlier := Note.from_json(stored[0])):
+            return earlier
+        note = self.new_note()
         with ExitStack() as stack:
             # The labels, whose note marks the block as done, are the last to be put in place.
             writers = [stack.enter_context(shard.writing()) for shard in shards]
             for place, planes in self.chunks(model, block, note):
                 for writer, plane in zip(writers, planes, strict=True):
                     writer.put(place, plane)
-            note.update(sums=note["sums"].tolist(), seconds=time.time() - note["started"])
-            writers[0].note = note
+            note.seconds = time.time() - note.started
+            writers[0].note = note.to_json()
             self.folder.check_claim()  # a task outlives a killed client, and must not write over the next run's work
-        return note | {"reused": False}
+        return note
 
-    def class_areas(self, notes: Sequence[Note]) -> list[dict[str, Any]]:
-        sums = np.sum([note["sums"] for note in notes], 0)
-        return area_rows(self.classes, sums[1], None if self.areas is None else sums[2])
+    def class_areas(self, sums: Tally) -> list[dict[str, Any]]:
+        return sums.rows(self.classes, physical=self.areas is not None)
 
     def finish(self, model: Any, notes: list[Note]) -> dict[str, Any]:
         """Write the files that cover the whole image, and last the summary."""
-        started = min((note["started"] for note in notes if not note["reused"]), default=time.time())
+        started = min((note.started for note in notes if not note.reused), default=time.time())
         self.folder.check_claim()
         self.folder.tidy()
         if self.image.fingerprint() != self.image_fingerprint:
             raise ImageError(f"{self.image.name}: it changed while it was being labelled; run the command again")
-        if all(note["reused"] for note in notes) and (summary := self._intact_summary()):
+        if all(note.reused for note in notes) and (summary := self._intact_summary()):
             return summary
         self._write_pictures(model)
         self.write_more(model)
-        info, sums = self.image.info, np.sum([note["sums"] for note in notes], 0).sum(1)
-        counts = sum((Counter(note["counts"]) for note in notes), Counter(labels=int(sums[0])))
+        info, sums = self.image.info, total(notes)
+        counts = sum((note.counts for note in notes), Counter(labels=int(sums.labels.sum())))
         libraries = {module.__name__: module.__version__ for module in (np, numba, tifffile, imagecodecs)}
         summary = {
             "format": files.FORMAT,
@@ -159,17 +161,18 @@ class ImageWork(ABC):
             "label_scale": self.label_scale,
             "pixel_size": info.pixel_size,
             "origin": info.origin,
+            "scanned": info.scanned,
             "georeference": info.geo and asdict(info.geo),
             **classes_to_json(self.classes),
             "nodata": self.folder.nodata,
-            "areas": self.class_areas(notes),
-            "mean_confidence": round(sums[3] / sums[1], 2) if sums[1] else None,
-            "unfamiliar_share": round(sums[4] / sums[1], 5) if sums[1] else 0.0,
+            "areas": self.class_areas(sums),
+            **sums.overall(self.classes),
+            "notes": model.input_spec.notes_on(self.image),
             "pixels_decoded": counts["pixels_decoded"],
             **self.describe(model, counts),
             "blocks": len(notes),
-            "blocks_reused": sum(note["reused"] for note in notes),
-            "task_seconds": round(sum(note["seconds"] for note in notes), 3),
+            "blocks_reused": sum(note.reused for note in notes),
+            "task_seconds": round(sum(note.seconds for note in notes), 3),
             "seconds": round(time.time() - started, 3),
             "versions": {"gigactf": __version__, **libraries},
             "checksums": {name: self._checksum(name) for name in files.FILES[1:]},

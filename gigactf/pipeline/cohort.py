@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from gigactf import storage
 from gigactf.errors import GigactfError, ImageError
+from gigactf.features.input_spec import InputSpec, pixel_sizes
 from gigactf.ownership import OccupiedError
 from gigactf.pipeline.blocks import ImageWork
 from gigactf.pipeline.executor import Executor, Job, attempt
@@ -17,6 +19,7 @@ from gigactf.results.folder import SUMMARY
 from gigactf.shards import read_json
 from gigactf.sources import Source, find_images, open_image, stem_of
 from gigactf.sources.paths import is_plain_folder
+from gigactf.sources.several import for_images, open_member
 
 Plan = Callable[[Source, str], ImageWork]  # given an image and its result's folder
 
@@ -41,7 +44,7 @@ def list_images(images: Any, mosaic: bool) -> list[tuple[str, str, Any]]:
     found: list[tuple[str, str, Any]] = []
     for image in images if isinstance(images, list | tuple) else [images]:
         if not isinstance(image, str | os.PathLike):
-            source = open_image(image, mosaic=mosaic)
+            source = open_image(image, mosaic=mosaic).anew()
             found.append((source.stem, source.name, source))
             continue
         paths = [storage.locate(image)]
@@ -65,24 +68,38 @@ def list_images(images: Any, mosaic: bool) -> list[tuple[str, str, Any]]:
 
 
 def plan_cohort(
-    images: Any, out: str, plan: Plan, part: tuple[int, int] = (1, 1), alone: str | None = None, **reading: Any
+    images: Any,
+    out: str,
+    spec: InputSpec,
+    plan: Plan,
+    part: tuple[int, int] = (1, 1),
+    alone: str | None = None,
+    **reading: Any,
 ) -> list[Member]:
     """Read headers only. `part` I of N takes every Nth image from the Ith, and `reading` is for `open_image`.
 
-    `alone` says why there may be only one image, if so.
+    `spec` is the model's. `alone` says why there may be only one image, if so.
     """
     if not 1 <= part[0] <= part[1]:
         raise GigactfError(f"there is no part {part[0]} of {part[1]}; parts are counted from 1")
     found = list_images(images, reading.get("mosaic", False))
     if alone and len(found) > 1:
         raise GigactfError(f"{len(found)} images were given, but {alone}")
+    options = for_images(len(found), reading)
 
     def member(entry: tuple[str, str, Any]) -> Member:
         stem, name, image = entry
-        return Member(stem, name, attempt(lambda: plan(open_image(image, **reading), storage.join(out, stem))))
+        return Member(stem, name, attempt(lambda: plan(open_member(image, **options), storage.join(out, stem))))
 
     remote = all(storage.is_remote(name) for _, name, _ in found)
-    return storage.for_each(member, found[part[0] - 1 :: part[1]], remote)
+    members = storage.for_each(member, found[part[0] - 1 :: part[1]], remote)
+    if spec.pixel_size is None:
+        sources = [each.work.image for each in members if isinstance(each.work, ImageWork)]
+        # Each part compares with the cohort's first image, so that none has to open them all.
+        if part[0] > 1 and found and isinstance(first := attempt(lambda: open_member(found[0][2], **options)), Source):
+            sources.append(first)
+        spec.check_one_scale(pixel_sizes(sources))
+    return members
 
 
 def run_cohort(
@@ -94,7 +111,10 @@ def run_cohort(
         # One bad image leaves nothing behind, unless the table has rows from when it was good.
         if not any(_labelled_image(o) == o.image and not _spares_result(o) for o in outcomes):
             return outcomes
-    with exclusive(out, part, [member.stem for member in members]):
+    with ExitStack() as locks:
+        for work in (member.work for member in members if isinstance(member.work, ImageWork)):
+            locks.enter_context(work.holding_shared())
+        locks.enter_context(exclusive(out, part, [member.stem for member in members]))
         with in_turn(out):
             report.withdraw(out)
         jobs = storage.for_each(_start, [member.work for member in members], storage.is_remote(out))

@@ -20,7 +20,9 @@ from gigactf.sources import Source
 
 def build_index(model: Smemm, image: Source, path: str, executor: Executor) -> IntegralHistogram:
     """Chunks that are there and intact are kept, so this also completes or repairs an index."""
-    store, before = plan_index(model, image, path, own=False), image.fingerprint()
+    image = model.input_spec.match(image)
+    before = image.fingerprint()
+    store = plan_index(model, image, before, path, own=False)
     with exclusive(path):
         store.prepare(replace=True)
         blocks = store.window.split(*(model.tree.section * count for count in store.block))

@@ -21,9 +21,11 @@ from gigactf.grid import Window, ceil_div
 from gigactf.index.chunks import ChunkKeeper, ChunkReader
 from gigactf.index.sections import view_section
 from gigactf.index.store import IndexStore, stored_block
-from gigactf.pipeline.blocks import ImageWork, Note, block_shape
-from gigactf.results.areas import PixelAreas
-from gigactf.results.folder import FILES, FORMAT_VERSION, OWN_INDEX, ResultFolder
+from gigactf.pipeline.blocks import ImageWork, block_shape
+from gigactf.pipeline.locks import exclusive
+from gigactf.pipeline.note import Note
+from gigactf.results.areas import PixelAreas, Tally
+from gigactf.results.folder import FILES, FORMAT_VERSION, OWN_INDEX, PROBABILITIES, LeafPlane, ResultFolder
 from gigactf.results.rasters import look_up
 from gigactf.shards import Place
 from gigactf.smemm.descent import Descent, enlarge
@@ -41,9 +43,12 @@ class Settings(NamedTuple):
     region: Region | None = None  # the rest is no-data
     block: int | None = None  # the side of a task's square, in pixels of the model's grid
     effort: str | None = None  # by default the model's
+    probabilities: bool = False  # also store those of all classes, by leaf
 
 
-def plan_index(model: Smemm, image: Source, path: str, own: bool, block: int | None = None) -> IndexStore:
+def plan_index(
+    model: Smemm, image: Source, fingerprint: str, path: str, own: bool, block: int | None = None
+) -> IndexStore:
     """An index that is there already, and not a result's `own`, decides the tasks, since each writes whole shards."""
     scale, section = model.scale_of(image), model.tree.section
     sections = Window.of(scaled_shape(image.shape, scale)).reduced(section).shape
@@ -53,10 +58,10 @@ def plan_index(model: Smemm, image: Source, path: str, own: bool, block: int | N
             raise GigactfError(f"a block must be at least 1 pixel wide, not {block}")
         shape = min(ceil_div(block, section), sections[0]), min(ceil_div(block, section), sections[1])
     if not own and (existing := stored_block(path)):
-        store = IndexStore.plan(path, image, scale, model.tree, model.codebook, existing, own)
+        store = IndexStore.plan(path, image, fingerprint, scale, model.tree, model.codebook, existing, own)
         if store.is_claimed():
             return store
-    return IndexStore.plan(path, image, scale, model.tree, model.codebook, shape, own)
+    return IndexStore.plan(path, image, fingerprint, scale, model.tree, model.codebook, shape, own)
 
 
 def region_of(image: Source, region: Region | None, label_scale: float) -> Window:
@@ -80,8 +85,9 @@ class TreeWork(ImageWork):
     def plan(cls, model: Smemm, image: Source, path: str, settings: Settings, index: str | None = None) -> TreeWork:
         """`path` is the result's folder, or empty for work that is not stored. Nothing is read or written yet."""
         tree, settings = model.tree, settings._replace(effort=model.effort_for(settings.effort))
-        top = model.automata[model.effort].top
-        store = plan_index(model, image, index or storage.join(path, OWN_INDEX), index is None, settings.block)
+        image, top = model.input_spec.match(image), model.automata[model.effort].top
+        source = image.fingerprint()
+        store = plan_index(model, image, source, index or storage.join(path, OWN_INDEX), index is None, settings.block)
         depth, label_scale = tree.depth(store.window.shape), tree.label_side * store.scale
         last_height = 0 if settings.depth is None else max(depth - settings.depth, 0)
         if last_height > top:
@@ -89,13 +95,23 @@ class TreeWork(ImageWork):
                 f"{image.name}: depth {settings.depth} lies above the model's top height; "
                 f"choose a depth from {max(depth - top, 1)} to {depth}"
             )
-        region, source = region_of(image, settings.region, label_scale), image.fingerprint()
-        choices = settings.effort, settings.exhaustive, last_height, region, store.block
+        region = region_of(image, settings.region, label_scale)
+        choices = (
+            settings.effort,
+            settings.exhaustive,
+            last_height,
+            region,
+            store.block,
+            *[PROBABILITIES] * settings.probabilities,
+        )
         fingerprint = digest(FORMAT_VERSION, source, model.fingerprint, store.scale, *choices)
         shape, classes = store.window.reduced(tree.label_side).shape, model.classes
         partial = last_height > 0 or region != region_of(image, None, label_scale)
         chunk, ids = tree.section // tree.label_side, (id_type(classes), nodata_id(classes))
-        folder = ResultFolder(path, fingerprint, shape, chunk, store.block, *ids, partial=partial)
+        by_leaf = LeafPlane(tree.labels_per_leaf, len(classes)) if settings.probabilities else None
+        folder = ResultFolder(
+            path, fingerprint, shape, chunk, store.block, *ids, partial=partial, probabilities=by_leaf
+        )
         areas = PixelAreas.of(image.shape, image.info.pixel_size, image.info.geo)
         return cls(image, source, classes, label_scale, folder, region, areas, settings, store, depth, last_height)
 
@@ -115,8 +131,12 @@ class TreeWork(ImageWork):
             + section.reduced(tree.leaf).area * by_leaf,
             # Counts are uint16, and compress to under half.
             "disk_bytes": sum(math.prod(array.shape) for array in arrays if array.path in index.kept)
-            + 4 * math.prod(self.folder.shape),
+            + math.prod(self.folder.shape)
+            + sum(math.prod(plane.shape) for plane in self.folder.planes.values()),
         }
+
+    def holding_shared(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.owns_index else exclusive(self.index.path)
 
     def prepare(self) -> None:
         # Whichever may refuse comes first, so that a refusal destroys nothing.
@@ -127,10 +147,17 @@ class TreeWork(ImageWork):
             self.index.prepare(replace=True)
 
     def label(self, model: Smemm, block: Window, note: Note) -> Iterator[tuple[Place, Sequence[np.ndarray]]]:
-        tree, side, counts = model.tree, self.folder.chunk, note["counts"]
+        tree, side, counts = model.tree, self.folder.chunk, note.counts
         automaton = model.automata[model.effort_for(self.settings.effort)].ending_at(self.last_height)
         descent = Descent(
-            tree, len(self.classes), model.scorer, automaton, model.calibration, model.novelty, self.settings.exhaustive
+            tree,
+            len(self.classes),
+            model.scorer,
+            automaton,
+            model.calibration,
+            model.novelty,
+            self.settings.exhaustive,
+            self.settings.probabilities,
         )
         # By the height that decided a leaf, plus 1; 0 is no-data.
         depths = np.array([0, *(max(self.depth - height, 1) for height in range(tree.top + 1))], np.uint8)
@@ -139,20 +166,21 @@ class TreeWork(ImageWork):
             for section in block.tiles(side, side):
                 area = Window.tile(*section, side, side)
                 leaves = block.clip(area).reduced(tree.labels_per_leaf)
-                labels, confidence, heights, nodes, gaps = descent.run(*view_section(chunks, section, leaves))
+                found = descent.run(*view_section(chunks, section, leaves))
                 chunks.finish(section)
-                counts["nodes_evaluated"] += int(nodes.sum())
-                counts["leaves"] += int(np.count_nonzero(heights))
-                if gaps.any():
-                    self._discount(note, gaps * self.index.scale**2, area)
-                planes = [
-                    labels,
-                    *(enlarge(plane, tree.labels_per_leaf) for plane in (confidence, look_up(depths, heights))),
-                ]
-                if not labels.min():
-                    planes[1:] = [plane * (labels > 0) for plane in planes[1:]]
+                counts["nodes_evaluated"] += int(found.nodes.sum())
+                counts["leaves"] += int(np.count_nonzero(found.height))
+                if found.gaps is not None:
+                    note.tally -= self._tally_gaps(found.gaps, area)
+                by_leaf = found.confidence, look_up(depths, found.height)
+                planes = [found.labels, *(enlarge(plane, tree.labels_per_leaf) for plane in by_leaf)]
+                if not found.labels.min():
+                    planes[1:] = [plane * (found.labels > 0) for plane in planes[1:]]
                 window = leaves.times(tree.labels_per_leaf)
-                yield section, [_in_chunk(plane, window, block.clip(area), area) for plane in planes]
+                planes = [_in_chunk(plane, window, block.clip(area), area) for plane in planes]
+                if found.probabilities is not None:
+                    planes.append(_in_chunk(found.probabilities, leaves, leaves, area.reduced(tree.labels_per_leaf)))
+                yield section, planes
         counts["pixels_decoded"] += pyramid.pixels_decoded
 
     def _chunks(self, model: Smemm, pyramid: Pyramid, block: Window) -> AbstractContextManager[ChunkReader]:
@@ -165,13 +193,12 @@ class TreeWork(ImageWork):
         rows, columns = (self.folder.chunk * count for count in self.folder.block)
         return ChunkKeeper(pyramid, model.codebook, self.index, (block.y0 // rows, block.x0 // columns)).saving()
 
-    def _discount(self, note: Note, pixels: np.ndarray, area: Window) -> None:
-        """Leaves on the edge of the data count only their valid pixels."""
-        note["sums"][1] -= pixels
-        if self.areas is not None:
-            middle = area.clip(Window.of(self.folder.shape))
-            y, x = (middle.y0 + middle.y1) / 2, (middle.x0 + middle.x1) / 2
-            note["sums"][2] -= pixels * self.areas.at(y * self.label_scale, x * self.label_scale)
+    def _tally_gaps(self, gaps: np.ndarray, area: Window) -> Tally:
+        """What `tally` counts too much, since labels on the edge of the data also cover pixels that lack it."""
+        middle = area.clip(Window.of(self.folder.shape))
+        y, x = (middle.y0 + middle.y1) / 2, (middle.x0 + middle.x1) / 2
+        each = 0.0 if self.areas is None else float(self.areas.at(y * self.label_scale, x * self.label_scale))
+        return Tally.of_pixels(gaps * self.index.scale**2, each)
 
     def describe(self, model: Smemm, counts: Counter[str]) -> dict[str, Any]:
         leaves, nodes = ceil_div(counts["leaves"], 4**self.last_height), counts["nodes_evaluated"]
@@ -195,5 +222,5 @@ def _in_chunk(values: np.ndarray, window: Window, wanted: Window, chunk: Window)
     """The wanted part of the values of a window, from the chunk's corner on; 0 comes before it."""
     part = values[wanted.within(window)]
     if wanted[:2] != chunk[:2]:
-        return np.pad(part, [(wanted.y0 - chunk.y0, 0), (wanted.x0 - chunk.x0, 0)])
+        return np.pad(part, [(wanted.y0 - chunk.y0, 0), (wanted.x0 - chunk.x0, 0), *[(0, 0)] * (part.ndim - 2)])
     return np.ascontiguousarray(part)

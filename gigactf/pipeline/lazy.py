@@ -9,10 +9,10 @@ import numpy as np
 
 from gigactf import storage
 from gigactf.grid import Window
-from gigactf.pipeline.blocks import Note
 from gigactf.pipeline.executor import Job, connect, raise_errors
 from gigactf.pipeline.labelling import Settings, TreeWork
 from gigactf.pipeline.locks import exclusive_result
+from gigactf.pipeline.note import Note, total
 from gigactf.results.result import Labelling, Result
 from gigactf.smemm.model import Smemm
 from gigactf.sources import Source
@@ -25,6 +25,7 @@ class LazyResult(Labelling):
         self._model, self._index = model, index
         self._work = work = TreeWork.plan(model, image, "", settings, index)
         self._saved: Result | None = None
+        self.notes = model.input_spec.notes_on(work.image)  # what is left out or assumed
         self.classes, self.label_scale, self.fingerprint = model.classes, work.label_scale, work.folder.fingerprint
         self.shape, self.chunks = work.folder.shape, (work.folder.chunk, work.folder.chunk)
 
@@ -34,7 +35,7 @@ class LazyResult(Labelling):
         array = self._work.folder.planes[plane]
         out = np.full(window.shape, array.fill, array.dtype)
         for place, planes in self._work.chunks(self._model, window, self._work.new_note()):
-            values = planes[self._work.folder.names.index(plane)]
+            values = planes[list(self._work.folder.planes).index(plane)]
             y, x = place[0] * self.chunks[0], place[1] * self.chunks[1]
             area = Window(y, x, y + len(values), x + values.shape[1])
             out[area.clip(window).within(window)] = values[area.clip(window).within(area)]
@@ -45,16 +46,17 @@ class LazyResult(Labelling):
             return self._saved.areas()
         tasks = [partial(_measure, self._work, block) for block in self._work.blocks()]
         with connect() as executor:
-            return self._work.class_areas(raise_errors(executor.run([Job(tasks)], self._model)[0]))
+            return self._work.class_areas(total(raise_errors(executor.run([Job(tasks)], self._model)[0])))
 
     def save(self, path: storage.PathLike, *, workers: int | None = None, scheduler: Any = None) -> Result:
         """Label the whole image into a folder, as `gigactf label` does into OUT/STEM, or continue doing so."""
         path = storage.locate(path)
-        work = TreeWork.plan(self._model, self._work.image, path, self._work.settings, self._index)
-        with connect(workers, scheduler) as executor, exclusive_result(path):
+        work = TreeWork.plan(self._model, self._work.image.anew(), path, self._work.settings, self._index)
+        with connect(workers, scheduler) as executor, work.holding_shared(), exclusive_result(path):
             work.prepare()
             raise_errors(executor.run([work.job()], self._model)[0])
         self._saved = Result(path)
+        self.fingerprint = self._saved.fingerprint  # or Dask would take its arrays for those from before
         return self._saved
 
     def __repr__(self) -> str:

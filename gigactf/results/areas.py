@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,59 @@ class PixelAreas:
         return upper * (i + 1 - y) + lower * (y - i)
 
 
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Sums over some labels, each with a value for every class."""
+
+    labels: np.ndarray
+    pixels: np.ndarray  # of the image
+    metres: np.ndarray  # square; 0 without a pixel size
+    confidence: np.ndarray  # pixels x percent
+    unfamiliar_pixels: np.ndarray
+    unfamiliar_metres: np.ndarray
+
+    @classmethod
+    def empty(cls, classes: int) -> Tally:
+        return cls(*np.zeros((len(fields(cls)), classes)))
+
+    @classmethod
+    def of_pixels(cls, counts: np.ndarray, metres_each: float) -> Tally:
+        """From image pixels by class and by percent of confidence. It counts no labels."""
+        pixels, unfamiliar, confidence = counts.sum(1), counts[:, 0], counts @ np.arange(counts.shape[1])
+        return cls(0 * pixels, pixels, pixels * metres_each, confidence, unfamiliar, unfamiliar * metres_each)
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(*map(np.add, vars(self).values(), vars(other).values()))
+
+    def __sub__(self, other: Tally) -> Tally:
+        return Tally(*map(np.subtract, vars(self).values(), vars(other).values()))
+
+    def rows(self, classes: Sequence[LabelClass], physical: bool) -> list[dict[str, Any]]:
+        """Those of `area_rows`, with each class's mean confidence and unfamiliar area."""
+        return [
+            row
+            | {
+                "mean_confidence": _mean_confidence(self.confidence[k], self.pixels[k]),
+                "unfamiliar_pixels": round(self.unfamiliar_pixels[k]),
+                "unfamiliar_m2": float(self.unfamiliar_metres[k]) if physical else None,
+            }
+            for k, row in enumerate(area_rows(classes, self.pixels, self.metres if physical else None))
+        ]
+
+    def overall(self, classes: Sequence[LabelClass]) -> dict[str, float | None]:
+        """The mean confidence and the unfamiliar share. Ignored classes, such as glass, dilute neither."""
+        counted = [not c.ignored for c in classes]
+        pixels = self.pixels[counted].sum()
+        return {
+            "mean_confidence": _mean_confidence(self.confidence[counted].sum(), pixels),
+            "unfamiliar_share": round(float(self.unfamiliar_pixels[counted].sum() / pixels), 5) if pixels > 0 else 0.0,
+        }
+
+
+def _mean_confidence(total: float, pixels: float) -> float | None:
+    return round(float(total / pixels), 2) if pixels > 0 else None
+
+
 def edges(start: int, stop: int, scale: float, limit: int) -> np.ndarray:
     """The borders, in image pixels, of labels `start:stop`; the last is cut at the image's edge."""
     return np.minimum(np.arange(start, stop + 1) * float(scale), limit)
@@ -63,15 +116,12 @@ def tally(
     shape: tuple[int, int],
     areas: PixelAreas | None,
     classes: int,
-) -> np.ndarray:
-    """Five sums by class: labels, image pixels, square metres, pixels x confidence, and unfamiliar pixels.
-
-    `positions` and `confidence` hold `window` of the labels, with no-data as position 0.
-    """
+) -> Tally:
+    """`positions` and `confidence` hold `window` of the labels, with no-data as position 0."""
     rows, columns = edges(window.y0, window.y1, scale, shape[0]), edges(window.x0, window.x1, scale, shape[1])
     middles = (rows[1:] + rows[:-1]) / 2
     each = np.zeros(len(middles)) if areas is None else areas.at(middles, np.full(len(middles), columns.mean()))
-    return _tally(positions, confidence, np.diff(rows), columns, each, classes)[:, 1:]
+    return Tally(*_tally(positions, confidence, np.diff(rows), columns, each, classes)[:, 1:])
 
 
 @kernel
@@ -83,8 +133,16 @@ def _tally(
     each: np.ndarray,
     classes: int,
 ) -> np.ndarray:
-    """A pass for each class of a row vectorises, and so beats one pass for all."""
-    sums, last = np.zeros((5, classes + 1)), len(columns) - 2
+    """A row for each field of `Tally`. A pass for each class of a row vectorises, and so beats one pass for all."""
+    sums, last = np.zeros((6, classes + 1)), len(columns) - 2
+    count_of, pixels_of, metres_of, confidence_of, unfamiliar_pixels_of, unfamiliar_metres_of = (
+        sums[0],
+        sums[1],
+        sums[2],
+        sums[3],
+        sums[4],
+        sums[5],
+    )
     for y in range(len(heights)):
         labels, percents = positions[y], confidence[y]
         lowest = highest = labels[last]
@@ -100,11 +158,13 @@ def _tally(
             # Only the last column can be cut by the image's edge.
             width, edge = columns[1] - columns[0], (columns[-1] - columns[-2]) * (labels[last] == k)
             pixels = heights[y] * (count * width + edge)
-            sums[0, k] += count + (labels[last] == k)
-            sums[1, k] += pixels
-            sums[2, k] += pixels * each[y]
-            sums[3, k] += heights[y] * (percent * width + percents[last] * edge)
-            sums[4, k] += heights[y] * (unfamiliar * width + (percents[last] == 0) * edge)
+            unfamiliar_pixels = heights[y] * (unfamiliar * width + (percents[last] == 0) * edge)
+            count_of[k] += count + (labels[last] == k)
+            pixels_of[k] += pixels
+            metres_of[k] += pixels * each[y]
+            confidence_of[k] += heights[y] * (percent * width + percents[last] * edge)
+            unfamiliar_pixels_of[k] += unfamiliar_pixels
+            unfamiliar_metres_of[k] += unfamiliar_pixels * each[y]
     return sums
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from gigactf import ownership, storage
 from gigactf.errors import StoreError
+from gigactf.grid import Window
 from gigactf.ownership import OccupiedError
 from gigactf.shards import ShardedArray, read_json, sweep, write_json
 
@@ -21,7 +22,8 @@ EDITED = "labels.edited-{}.tif"  # numbered from 1
 PLANES = ("labels", "confidence", "stop_depth")
 # The summary goes first: a folder without one is not a result.
 FILES = (SUMMARY, LABELS_TIFF, f"{LABELS_TIFF}.aux.xml", OVERLAY, TABLE)
-ARRAYS = (*PLANES, "features", "thumbnails")
+PROBABILITIES = "probabilities"
+ARRAYS = (*PLANES, PROBABILITIES, "features", "thumbnails")
 OWN_INDEX = "index.zarr"
 
 
@@ -53,6 +55,13 @@ def plane_path(folder: str, name: str) -> str:
     return storage.join(folder, f"{name}.zarr")
 
 
+class LeafPlane(NamedTuple):
+    """The layout of an array that has a value for each leaf and class."""
+
+    labels_per_leaf: int  # along its side
+    classes: int
+
+
 @dataclass(frozen=True)
 class ResultFolder:
     path: str
@@ -64,6 +73,7 @@ class ResultFolder:
     nodata: int
     names: tuple[str, ...] = PLANES
     partial: bool = False  # whether the run labels only a region, or ends the tree early
+    probabilities: LeafPlane | None = None  # if they are kept
 
     @cached_property
     def planes(self) -> dict[str, ShardedArray]:
@@ -74,6 +84,11 @@ class ResultFolder:
             planes[name] = ShardedArray(
                 plane_path(self.path, name), self.shape, dtype, chunk, self.block, self.fingerprint, fill
             )
+        if self.probabilities:
+            side, classes = self.probabilities
+            shape, chunk = (*Window.of(self.shape).reduced(side).shape, classes), (self.chunk // side,) * 2
+            path = plane_path(self.path, PROBABILITIES)
+            planes[PROBABILITIES] = replace(planes["confidence"], path=path, shape=shape, chunk=chunk)
         return planes
 
     def claim(self, image: str, image_fingerprint: str) -> None:

@@ -11,8 +11,11 @@ from gigactf.smemm.automaton import Automaton, advance, all_active, verdicts
 from gigactf.smemm.calibration import Calibration, lead
 from gigactf.smemm.nodes import children_within, nodes_in
 from gigactf.smemm.novelty import Novelty, NoveltyDetector
+from gigactf.smemm.probabilities import class_percents, paint_percents
 from gigactf.smemm.scorer import Scorer, View, Walk
 from gigactf.smemm.tree import Tree
+
+PERCENTS = 101  # the values of a confidence
 
 
 class Decisions(NamedTuple):
@@ -20,7 +23,8 @@ class Decisions(NamedTuple):
     confidence: np.ndarray  # uint8, by leaf
     height: np.ndarray  # uint8, by leaf: where it was decided, plus 1; 0 is no-data
     nodes: np.ndarray  # how many were evaluated at each height, without the halo's
-    gaps: np.ndarray  # by class, the pixels of the model's grid that lie under its labels but lack data
+    gaps: np.ndarray | None  # by class and confidence, the pixels of the model's grid under its labels that lack data
+    probabilities: np.ndarray | None = None  # uint8 percent, by leaf and class
 
 
 class Descent(NamedTuple):
@@ -36,6 +40,7 @@ class Descent(NamedTuple):
     calibration: Calibration
     novelty: NoveltyDetector | None = None
     exhaustive: bool = False
+    probabilities: bool = False
 
     def run(self, view: View, wanted: Window, walked: Callable[[int], Window]) -> Decisions:
         """Label a window of the view's leaves. `walked` gives the leaves to visit at a height, halo and all."""
@@ -45,6 +50,7 @@ class Descent(NamedTuple):
         parents, alpha = np.zeros(len(nodes), np.int64), all_active(self.classes)
         whole, undecided = np.zeros(len(nodes), bool), np.ones(len(nodes), bool)
         settled, unfamiliar = whole, np.zeros(wanted.shape, bool)
+        probabilities = np.zeros((*wanted.shape, self.classes), np.uint8) if self.probabilities else None
         for height in range(tree.top, -1, -1):
             logits, pixels = walk.logits(height, nodes, undecided), view.coverage(height, nodes)
             found = Novelty() if self.novelty is None else self.novelty.judge(view, height, nodes, tree.top)
@@ -64,32 +70,37 @@ class Descent(NamedTuple):
             percent = self.calibration.percent(lead(best, alpha[:, -1]))
             seen = _paint(planes, wanted.y0, wanted.x0, height, nodes, present, stop, labels, percent)
             evaluated[height] = seen * (height <= automaton.top)
+            if probabilities is not None:
+                percents = class_percents(alpha[stop, :-1], labels[stop], percent[stop])
+                paint_percents(probabilities, wanted, height, nodes[stop], percents)
             if found.unfamiliar is not None:
                 _flag(unfamiliar, wanted.y0, wanted.x0, found.height, found.unfamiliar)
             if height == 0:
-                fine, gaps = self._refine(view, walk, wanted, planes[0], nodes, present & ~settled, present & ~whole)
+                planes[1] *= ~unfamiliar
+                fine, gaps = self._refine(view, walk, wanted, planes, nodes, present & ~settled, present & ~whole)
                 break
             split = np.flatnonzero(present & ~stop)
             nodes, parents = children_within(nodes.take(split, 0), *walked(height - 1).reduced(1 << height - 1))
             if not len(nodes):
-                fine, gaps = enlarge(planes[0], tree.labels_per_leaf), np.zeros(self.classes)
+                planes[1] *= ~unfamiliar
+                fine, gaps = enlarge(planes[0], tree.labels_per_leaf), None
                 break
             parents = split[parents]
             settled, whole, undecided = (settled | final)[parents], whole[parents], (undecided & ~done)[parents]
-        return Decisions(fine, planes[1] * ~unfamiliar, planes[2], evaluated, gaps)
+        return Decisions(fine, planes[1], planes[2], evaluated, gaps, probabilities)
 
     def _refine(
         self,
         view: View,
         walk: Walk,
         wanted: Window,
-        by_leaf: np.ndarray,
+        planes: np.ndarray,
         leaves: np.ndarray,
         unsettled: np.ndarray,
         partial: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray | None]:
         """The labels, with the borders between classes and the outline of the data drawn in; and the gaps."""
-        side, gaps = self.tree.labels_per_leaf, np.zeros(self.classes)
+        side, by_leaf, confidence, gaps = self.tree.labels_per_leaf, planes[0], planes[1], None
         labels, places = enlarge(by_leaf, side), leaves - wanted[:2]
         inside = _inside(places, *wanted.shape)
         if (refined := walk.refine(np.flatnonzero(inside & unsettled))) is not None:
@@ -99,7 +110,8 @@ class Descent(NamedTuple):
             squares = labels.reshape(len(by_leaf), side, -1, side)
             key = places[cut, 0], slice(None), places[cut, 1]
             squares[key] = kept = squares[key] * covered.reshape(-1, side, side)
-            gaps = np.bincount(kept.ravel(), lacking.ravel(), self.classes + 1)[1:]
+            bins = kept.astype(np.int64) * PERCENTS + confidence[places[cut, 0], places[cut, 1], None, None]
+            gaps = np.bincount(bins.ravel(), lacking.ravel(), (self.classes + 1) * PERCENTS).reshape(-1, PERCENTS)[1:]
         return labels, gaps
 
 

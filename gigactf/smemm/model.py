@@ -66,7 +66,7 @@ class Smemm:
 
     def to_parts(self) -> tuple[dict[str, Any], Arrays]:
         header = classes_to_json(self.classes) | {
-            "intake": self.input_spec._asdict(),
+            **self.input_spec.to_json(),
             "coarsening": self.coarsening,
             "tree": asdict(self.tree),
             "scorer": self.scorer.kind,
@@ -94,7 +94,7 @@ class Smemm:
         codebook = Codebook(**part("codebook"))
         model = cls(
             classes,
-            InputSpec(**header["intake"]),
+            InputSpec.from_json(header),
             header["coarsening"],
             tree,
             codebook,
@@ -112,7 +112,7 @@ class Smemm:
 
     def _check(self) -> None:
         """Kernels check no bounds, so arrays that do not fit each other must never reach them."""
-        shapes = [
+        shapes: list[tuple[np.ndarray, tuple[int, ...]]] = [
             (self.calibration.curve[:, :1], (2, 1)),
             (self.codebook.tone[-2:], (2, self.input_spec.bands)),
         ]

@@ -11,6 +11,7 @@ import numpy as np
 from gigactf.annotations import CENSUS_SIDE, Annotation, Dataset, Example
 from gigactf.errors import LabelError
 from gigactf.features.input_spec import InputSpec
+from gigactf.features.matching import match_dataset
 from gigactf.features.pyramid import scaled_shape
 from gigactf.grid import Window
 from gigactf.parts.batches import batches
@@ -43,9 +44,10 @@ def from_dataset(
     dataset: Dataset, tile: int | None, pixel_size: float | None, seed: int, executor: Executor
 ) -> Examples:
     """Without `tile`, the largest side that leaves every class enough tiles."""
-    images = [example.image for example in dataset.examples]
-    spec = InputSpec.of(images, pixel_size)
-    scales = [scale_of(spec, image, images[0].name, assume=pixel_size is not None) for image in images]
+    spec, example = InputSpec.for_training([each.image for each in dataset.examples], pixel_size)
+    dataset = match_dataset(dataset, spec, example)
+    images = [each.image for each in dataset.examples]
+    scales = [scale_of(spec, image, example, assume=False) for image in images]
     sites = [Site(each, scale, each.labels.census()) for each, scale in zip(dataset.examples, scales, strict=True)]
     tried = {}
     for side in [tile] if tile else SIDES:

@@ -12,13 +12,13 @@ import numpy as np
 from gigactf import storage
 from gigactf.classes import MAX_CLASSES, LabelClass, default_colour
 from gigactf.errors import LabelError
-from gigactf.features.input_spec import InputSpec
+from gigactf.features.input_spec import InputSpec, check_training_sizes
 from gigactf.features.pyramid import scaled_shape
 from gigactf.parts.batches import batches
 from gigactf.parts.learning import sample
 from gigactf.parts.model import MAX_ROWS
 from gigactf.pipeline.executor import Executor
-from gigactf.sources import open_image
+from gigactf.sources.several import filling_in, open_member
 from gigactf.tiles.files import find_classes
 from gigactf.tiles.reading import Clip, check_size, scale_of
 
@@ -29,7 +29,7 @@ class Examples(NamedTuple):
     classes: list[LabelClass]
     tile: int
     input_spec: InputSpec
-    options: dict[str, Any]  # for `open_image`
+    options: dict[str, Any]  # for `open_member`
     notes: list[str]
 
 
@@ -50,8 +50,12 @@ def from_folders(
     chosen = [every[k] for k in np.concatenate(sample(len(every), [label for label, _ in every], MAX_ROWS, seed))]
     if len(chosen) < len(every):
         notes.append(f"Trained on {len(chosen):,} of the {len(every):,} tiles, drawn evenly by class, to bound memory.")
-    tasks = batches([path for _, path in chosen])
-    spec = _common([each for batch in executor.map(partial(_specs, options), tasks) for each in batch])
+    paths = [path for _, path in chosen]
+    tasks, given, options = batches(paths), options["pixel_size"], filling_in(options)
+    specs = [each for batch in executor.map(partial(_specs, options), tasks) for each in batch]
+    sizes = [(storage.public(path), each.pixel_size) for path, each in zip(paths, specs, strict=True)]
+    check_training_sizes(sizes, given, pixel_size)
+    spec = _common(specs)
     spec = spec._replace(pixel_size=pixel_size or spec.pixel_size)
     sides = np.concatenate(executor.map(partial(_sides, options, spec), tasks))
     classes = [LabelClass(k + 1, name, default_colour(k)) for k, name in enumerate(found)]
@@ -60,7 +64,7 @@ def from_folders(
 
 
 def _specs(options: dict[str, Any], paths: Sequence[str]) -> list[InputSpec]:
-    return [InputSpec.of([open_image(path, **options)]) for path in paths]
+    return [InputSpec.of(open_member(path, **options)) for path in paths]
 
 
 def _common(specs: Sequence[InputSpec]) -> InputSpec:
@@ -68,13 +72,16 @@ def _common(specs: Sequence[InputSpec]) -> InputSpec:
     kinds = [(spec.bands, spec.dtype) for spec in specs]
     bands, dtype = max(sorted(set(kinds)), key=kinds.count)
     pixel_size = max((spec.pixel_size for spec in specs if spec.pixel_size), default=None)
-    return InputSpec(3 if bands == 1 and (3, dtype) in kinds else bands, dtype, pixel_size)
+    kind = 3 if bands == 1 and (3, dtype) in kinds else bands, dtype
+    alike = [spec for spec in specs if (spec.bands, spec.dtype) == kind]
+    named = (spec for spec in alike if spec.band_choice and spec.band_choice.names)
+    return next(named, alike[0])._replace(pixel_size=pixel_size)
 
 
 def _sides(options: dict[str, Any], spec: InputSpec, paths: Sequence[str]) -> list[float]:
     sides = []
     for path in paths:
-        image = open_image(path, **options)
+        image = spec.match(open_member(path, **options), "the rest of the set")
         shape = scaled_shape(image.shape, scale_of(spec, image, "the rest of the set"))
         check_size(image.name, shape)
         sides.append(math.sqrt(math.prod(shape)))

@@ -16,7 +16,8 @@ from gigactf.grid import Window
 from gigactf.parts import Deferred, Settings, TileModel
 from gigactf.parts.learning import sample
 from gigactf.pipeline.executor import Executor
-from gigactf.sources import Pixels, open_image
+from gigactf.sources import Pixels
+from gigactf.sources.several import open_member
 from gigactf.tiles.examples import Examples
 from gigactf.tiles.model import Tiler
 from gigactf.tiles.reading import MAX_TILE, Clip, TileReader, scale_of
@@ -66,7 +67,7 @@ def fit_tone(spec: InputSpec, options: dict[str, Any], clips: list[Clip]) -> np.
     """The stretch to 8 bits, from the corner of each tile."""
     samples = []
     for clip in clips if spec.dtype != "uint8" else ():
-        image = open_image(clip.image, **options)
+        image = spec.match(open_member(clip.image, **options))
         y, x = (int(edge * scale_of(spec, image)) for edge in (clip.window or Window.of(image.shape))[:2])
         pixels = image.read(0, Window(y, x, y + TONE_SIDE, x + TONE_SIDE).clip(Window.of(image.shape)))
         if pixels.valid is None or pixels.valid.any():

@@ -18,7 +18,8 @@ from gigactf.features import Pyramid
 from gigactf.features.pyramid import CACHE_BYTES, scaled_shape
 from gigactf.features.raster import Raster, shrink
 from gigactf.grid import Window, ceil_div
-from gigactf.pipeline.blocks import ImageWork, Note, block_shape
+from gigactf.pipeline.blocks import ImageWork, block_shape
+from gigactf.pipeline.note import Note
 from gigactf.results import overlay
 from gigactf.results.areas import PixelAreas
 from gigactf.results.folder import FILES, FORMAT_VERSION, TABLE
@@ -57,7 +58,8 @@ class TileWork(ImageWork):
         for name in ("stride", "block"):
             if (value := getattr(settings, name)) is not None and value < 1:
                 raise GigactfError(f"the {name} must be at least 1 pixel, not {value}")
-        scale = scale_of(model.reader.input_spec, image, assume=False)
+        image = model.input_spec.match(image)
+        scale = scale_of(model.input_spec, image, assume=False)
         stride = max(round(settings.stride / scale), 1) if settings.stride else model.tile
         grid, classes, source = (
             Grid(scaled_shape(image.shape, scale), model.tile, stride),
@@ -103,7 +105,7 @@ class TileWork(ImageWork):
             wanted = chosen[cells.within(block)]
             if wanted.any():
                 yield (cells.y0 // CHUNK, cells.x0 // CHUNK), self._label_chunk(model, pyramid, cells, wanted)
-        note["counts"]["pixels_decoded"] += pyramid.pixels_decoded
+        note.counts["pixels_decoded"] += pyramid.pixels_decoded
 
     def _label_chunk(self, model: Tiler, pyramid: Pyramid, cells: Window, wanted: np.ndarray) -> list[np.ndarray]:
         side = self.folder.thumbnail

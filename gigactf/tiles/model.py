@@ -17,6 +17,7 @@ from gigactf.parts import TileModel
 from gigactf.parts.batches import batches
 from gigactf.pipeline.executor import Executor, Job, raise_errors
 from gigactf.sources import Pixels
+from gigactf.sources.several import for_images
 from gigactf.tiles.reading import MAX_TILE, Clip, TileReader
 
 FORMAT, FORMAT_VERSION = "gigactf-tile-model", 1
@@ -38,6 +39,10 @@ class Tiler:
     parts: TileModel
     training: dict[str, Any]  # "settings", "tiles" by class name, "validation_accuracy" and "notes"
 
+    @property
+    def input_spec(self) -> InputSpec:
+        return self.reader.input_spec
+
     def classify(self, pixels: Pixels) -> tuple[int, float, np.ndarray]:
         """The position of its class, its score, and its features."""
         vector = self.parts.features.vector(pixels)
@@ -45,7 +50,7 @@ class Tiler:
         return int(best), float(score), vector
 
     def judge(self, image: Any, options: dict[str, Any]) -> tuple[Verdict, np.ndarray | None]:
-        """Of a whole image as one tile, with its features. `options` are for `open_image`."""
+        """Of a whole image as one tile, with its features. `options` are for `open_member`."""
         try:
             (pixels,) = self.reader.read(options, [Clip(image)])
         except GigactfError as error:
@@ -57,7 +62,7 @@ class Tiler:
 
     def judge_all(self, images: Sequence[Any], options: dict[str, Any], executor: Executor) -> list[Verdict]:
         """Raises the error of the first tile that has one."""
-        job = Job([partial(_judge, batch, options) for batch in batches(images)])
+        job = Job([partial(_judge, batch, for_images(len(images), options)) for batch in batches(images)])
         return [verdict for batch in raise_errors(executor.run([job], self, "Classifying")[0]) for verdict in batch]
 
     @cached_property
@@ -71,7 +76,7 @@ class Tiler:
         fields = {
             **classes_to_json(self.classes),
             "tile": self.tile,
-            "intake": self.reader.input_spec._asdict(),
+            **self.input_spec.to_json(),
             "parts": {key: value for key, value in stored.items() if key not in arrays},
             "training": self.training,
         }
@@ -80,7 +85,7 @@ class Tiler:
     @classmethod
     def from_parts(cls, fields: dict[str, Any], arrays: Arrays) -> Self:
         classes, tile = classes_from_json(fields["classes"], fields["colours"]), int(fields["tile"])
-        reader = TileReader(InputSpec(**fields["intake"]), arrays["tone"])
+        reader = TileReader(InputSpec.from_json(fields), arrays["tone"])
         try:
             parts = TileModel.from_dict({**fields["parts"], **arrays})
         except GigactfError as error:  # `archive.load` adds the file's name

@@ -22,7 +22,8 @@ PICTURE = ownership.Kind(MARK)
 
 def parts_in(model: Tiler, image: Source, region: Region | None) -> Image.Image:
     """Of a larger image or region, only the middle is shown."""
-    scale = scale_of(model.reader.input_spec, image)
+    image = model.input_spec.match(image)
+    scale = scale_of(model.input_spec, image)
     pyramid, window = model.reader.pyramid(image, scale), region_of(image, region, scale)
     y, x = (start + max(side - LARGEST, 0) // 2 for start, side in zip(window[:2], window.shape, strict=True))
     pixels = read_tile(pyramid, Window(y, x, y + LARGEST, x + LARGEST).clip(window))

@@ -14,7 +14,8 @@ from gigactf.features import Pyramid
 from gigactf.features.input_spec import InputSpec
 from gigactf.features.raster import EMPTY
 from gigactf.grid import Window
-from gigactf.sources import Pixels, Source, open_image
+from gigactf.sources import Pixels, Source
+from gigactf.sources.several import open_member
 
 MAX_TILE = 4096  # pixels a side; the planes of one then take about 1.5 GB
 
@@ -52,10 +53,10 @@ class TileReader:
         return Pyramid(image, tone, scale)
 
     def read(self, options: dict[str, Any], clips: Sequence[Clip]) -> Iterator[Pixels]:
-        """`options` are for `open_image`. Neighbours in the list that share an image share its decoded pixels."""
+        """`options` are for `open_member`. Neighbours in the list that share an image share its decoded pixels."""
         for _, run in groupby(clips, lambda clip: id(clip.image)):
             group = list(run)
-            image = open_image(group[0].image, **options)
+            image = self.input_spec.match(open_member(group[0].image, **options))
             pyramid = self.pyramid(image, scale_of(self.input_spec, image))
             for clip in group:
                 window = clip.window or Window.of(pyramid.shape)

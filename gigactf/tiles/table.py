@@ -21,8 +21,8 @@ from gigactf.pipeline.locks import exclusive
 from gigactf.results.folder import RUN, TABLE, plane_path
 from gigactf.results.tables import table_kind, write_csv
 from gigactf.shards import ShardedArray, read_json, sweep
-from gigactf.sources import open_image
 from gigactf.sources.paths import is_plain_folder
+from gigactf.sources.several import for_images, open_member
 from gigactf.tiles.files import find_tiles
 from gigactf.tiles.labelling import BYTES_A_PIXEL, ROW_BYTES
 from gigactf.tiles.model import Tiler, Verdict
@@ -40,9 +40,9 @@ def are_tiles(model: Tiler, images: Sequence[str], options: dict[str, Any]) -> b
     paths, areas = _listed(images), []
     for path in paths[:: max(len(paths) // LOOKED_AT, 1)]:
         with suppress(GigactfError):  # it is reported when its turn comes
-            image = open_image(path, **options)
+            image = open_member(path, **for_images(len(paths), options))
             areas.append(float(math.prod(image.shape)))
-            areas[-1] /= scale_of(model.reader.input_spec, image) ** 2
+            areas[-1] /= scale_of(model.input_spec, model.input_spec.match(image)) ** 2
     return bool(areas) and float(np.median(areas)) < TILE_AREAS * model.tile**2
 
 
@@ -50,7 +50,7 @@ class TableWork(NamedTuple):
     paths: list[str]
     names: list[str]  # in the table
     out: str
-    options: dict[str, Any]  # for `open_image`
+    options: dict[str, Any]  # for `open_member`
     features: ShardedArray | None
     tile: int
 
@@ -66,7 +66,7 @@ class TableWork(NamedTuple):
         array = ShardedArray(
             plane_path(out, "features"), (len(paths), columns), "float32", (BATCH, columns), (1, 1), stamp
         )
-        return cls(paths, names, out, options, array if features else None, model.tile)
+        return cls(paths, names, out, for_images(len(paths), options), array if features else None, model.tile)
 
     def estimate(self) -> dict[str, int]:
         tasks, row = ceil_div(len(self.paths), BATCH), 4 * self.features.shape[1] if self.features else 0

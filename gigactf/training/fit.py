@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from gigactf.annotations.base import Dataset
 from gigactf.features.input_spec import InputSpec
+from gigactf.features.matching import match_dataset
 from gigactf.pipeline.executor import Executor
 from gigactf.scores import scores
 from gigactf.smemm.model import Smemm
@@ -24,9 +25,9 @@ Model = TypeVar("Model", bound=Smemm)
 
 def fit(kind: type[Model], dataset: Dataset, options: Options, executor: Executor) -> Model:
     """Train on all labels. A first model, trained without some of them, gives the scores and the settings."""
-    images = [example.image for example in dataset.examples]
-    spec = InputSpec.of(images, options.pixel_size)
-    scales = [spec.scale_of(image, images[0].name, assume=options.pixel_size is not None) for image in images]
+    spec, example = InputSpec.for_training([each.image for each in dataset.examples], options.pixel_size)
+    dataset = match_dataset(dataset, spec, example)
+    scales = [spec.scale_of(each.image, example) for each in dataset.examples]
     survey = Survey(dataset.examples, scales, options.folds or FOLDS)
     # Threads only slow such small products down, and their number would change the rounding.
     with threadpool_limits(1):
@@ -40,7 +41,7 @@ def fit(kind: type[Model], dataset: Dataset, options: Options, executor: Executo
     notes = [f"Inference starts at height {top}, the highest that the model has."] * ((options.top or 0) > top)
     training = {
         "settings": asdict(options) | {"leaf": leaf, "top": top, "pixel_size": spec.pixel_size} | fitted.settings,
-        "images": len(images),
+        "images": len(dataset.examples),
         "labelled_pixels": {str(c.id): round(count) for c, count in zip(dataset.classes, pixels, strict=True)},
         "validation": _describe_validation(fitted, survey, dataset),
         **fitted.findings,
