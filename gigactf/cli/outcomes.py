@@ -16,7 +16,8 @@ def labelled(done: Sequence[Any], out: str, pixel_size: str | None = None) -> No
     """
     from gigactf import storage
     from gigactf.results.folder import partial_in_words
-    from gigactf.results.report import REPORT, UNFAMILIAR
+    from gigactf.results.report import REPORT
+    from gigactf.results.words import UNFAMILIAR
 
     for outcome in done:
         if summary := outcome.summary:

@@ -166,7 +166,8 @@ class TreeWork(ImageWork):
             for section in block.tiles(side, side):
                 area = Window.tile(*section, side, side)
                 leaves = block.clip(area).reduced(tree.labels_per_leaf)
-                found = descent.run(*view_section(chunks, section, leaves))
+                window = leaves.times(tree.labels_per_leaf)
+                found = descent.run(*view_section(chunks, section, leaves), block.clip(area).relative_to(window))
                 chunks.finish(section)
                 counts["nodes_evaluated"] += int(found.nodes.sum())
                 counts["leaves"] += int(np.count_nonzero(found.height))
@@ -176,7 +177,6 @@ class TreeWork(ImageWork):
                 planes = [found.labels, *(enlarge(plane, tree.labels_per_leaf) for plane in by_leaf)]
                 if not found.labels.min():
                     planes[1:] = [plane * (found.labels > 0) for plane in planes[1:]]
-                window = leaves.times(tree.labels_per_leaf)
                 planes = [_in_chunk(plane, window, block.clip(area), area) for plane in planes]
                 if found.probabilities is not None:
                     planes.append(_in_chunk(found.probabilities, leaves, leaves, area.reduced(tree.labels_per_leaf)))

@@ -12,10 +12,12 @@ from numpy import uint8, uint32
 from gigactf.classes import LabelClass
 from gigactf.compiled import kernel
 from gigactf.grid import Window
+from gigactf.results.tables import area_cells
 from gigactf.sources import Georeference
 
 KNOTS = 33
 NOMINAL = 0.005  # UTM and national grids are truer in area than this, and users check against their nominal size
+CONFIDENCE_COLUMNS = ("mean_confidence", "unfamiliar_pixels", "unfamiliar_mm2", "unfamiliar_m2", "unfamiliar_ha")
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +99,11 @@ class Tally:
             "mean_confidence": _mean_confidence(self.confidence[counted].sum(), pixels),
             "unfamiliar_share": round(float(self.unfamiliar_pixels[counted].sum() / pixels), 5) if pixels > 0 else 0.0,
         }
+
+
+def confidence_cells(row: dict[str, Any]) -> list[float | None]:
+    """A row of `Tally.rows` under CONFIDENCE_COLUMNS. Results of format 1 have none of them."""
+    return [row.get("mean_confidence"), row.get("unfamiliar_pixels"), *area_cells(row.get("unfamiliar_m2"))]
 
 
 def _mean_confidence(total: float, pixels: float) -> float | None:

@@ -8,8 +8,9 @@ import zarr
 
 import gigactf
 from gigactf.grid import Window
+from gigactf.results.tables import read_csv
 from gigactf.smemm.probabilities import class_percents
-from tests.scenes import run, scene, write_slide
+from tests.scenes import paint, run, scene, write_slide
 
 IMAGE, LABELS = scene((384, 384), region=100)
 
@@ -38,6 +39,19 @@ def test_ignored_classes_dilute_neither_confidence_nor_the_unfamiliar_share(star
         own = confidence[labels == row["id"]]
         assert row["mean_confidence"] == pytest.approx(own.mean(), abs=0.01)
         assert (row["unfamiliar_pixels"], row["unfamiliar_m2"]) == (np.sum(own == 0), 4 * np.sum(own == 0))
+
+
+def test_the_table_has_them_by_class_and_the_report_ranks_by_them(starred, stained, tmp_path):
+    images = {"bare": paint(np.ones((128, 128), np.uint8)), "clean": IMAGE, "stained": stained}
+    starred.label_all(
+        [write_slide(tmp_path / f"{stem}.tif", image) for stem, image in images.items()], tmp_path / "out"
+    )
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert sorted(images, key=lambda stem: page.index(f">{stem}<")) == ["stained", "clean", "bare"]
+    table = [row for row in read_csv(str(tmp_path / "out" / "areas.csv")) if row["image"] == "stained"]
+    for row, expected in zip(table, gigactf.open_result(tmp_path / "out" / "stained").areas(), strict=True):
+        assert float(row["mean_confidence"]) == expected["mean_confidence"]
+        assert float(row["unfamiliar_mm2"]) == pytest.approx(expected["unfamiliar_pixels"] * 0.0005**2)
 
 
 def test_no_data_under_a_label_has_no_confidence(model, stained, tmp_path):
