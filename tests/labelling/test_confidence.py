@@ -18,7 +18,7 @@ IMAGE, LABELS = scene((384, 384), region=100)
 @pytest.fixture(scope="module")
 def stained():
     image = IMAGE.copy()
-    image[128:256, 128:256] = 10, 200, 30
+    image[128:256, 128:256] = 60, 0, 120
     return image
 
 
@@ -79,12 +79,14 @@ def test_probabilities_are_stored_on_request_and_change_no_label(model, model_pa
     run("label", model_path, slide, "-o", tmp_path / "full", "--probabilities")
     plain, full = (gigactf.open_result(tmp_path / name / "a") for name in ("plain", "full"))
     assert not (tmp_path / "plain" / "a" / "probabilities.zarr").exists()
-    assert np.array_equal(plain.labels, full.labels) and np.array_equal(plain.confidence, full.confidence)
+    assert np.array_equal(plain.labels.compute(), full.labels.compute()) and np.array_equal(
+        plain.confidence.compute(), full.confidence.compute()
+    )
     percents, side = zarr.open_array(tmp_path / "full" / "a" / "probabilities.zarr")[:], full.labels_per_leaf
     confidence = full.confidence.compute()[::side, ::side]
     assert percents.shape == (*confidence.shape, 3) and (percents.sum(2) == 100).all()
     assert np.array_equal(percents.max(2)[confidence > 50], confidence[confidence > 50])
-    assert np.mean(percents.argmax(2) + 1 == full.labels.compute()[1::side, 1::side]) > 0.95
+    assert np.mean(percents.argmax(2) + 1 == full.labels.compute()[::side, ::side]) > 0.95
 
     part = model.label(slide, region=(1001, 50, 100, 60), probabilities=True).save(tmp_path / "part")
     inside, stored = (

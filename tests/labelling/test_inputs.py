@@ -68,7 +68,8 @@ def test_among_several_images_a_pixel_size_only_fills_in(model, tmp_path):
 
 
 def test_so_it_does_for_tiles(tile_model, tmp_path):
-    images, _ = write_cohort(tmp_path, stated=1e6, unstated=None)
+    images, _ = write_cohort(tmp_path, unstated=None)
+    write_bands(images / "stated.tif", (0, 1, 2))
     planned = tile_model.plan(images, tmp_path / "out", pixel_size="2m")
     assert [member.work.image.info.pixel_size for member in planned] == pytest.approx([1, 2])
     verdicts = tile_model.label_files(images, tmp_path / "table", pixel_size="1um")  # far too fine for the model
@@ -139,7 +140,7 @@ def test_training_records_the_bands_and_matches_its_images(tmp_path, briefly):
 def test_the_choice_of_bands_is_taken_again_everywhere(model, tmp_path):
     wider = np.dstack([IMAGE[..., :2] // 2, IMAGE])
     chooser = with_spec(model, band_choice=BandChoice.of(gigactf.open_image(wider, bands="3,4,5")))
-    assert np.array_equal(chooser.label(wider).labels, model.label(IMAGE).labels)
+    assert np.array_equal(chooser.label(wider).labels.compute(), model.label(IMAGE).labels.compute())
     assert chooser.evaluate(wider, LABELS)["accuracy"] == model.evaluate(IMAGE, LABELS)["accuracy"]
     chooser.index(wider, tmp_path / "index.zarr")
     assert chooser.label(wider, index=tmp_path / "index.zarr").save(tmp_path / "out").summary["pixels_decoded"] == 0
@@ -148,7 +149,7 @@ def test_the_choice_of_bands_is_taken_again_everywhere(model, tmp_path):
 def test_a_model_that_recorded_no_bands_takes_them_as_they_come(model, tmp_path):
     with_spec(model, band_choice=None).save(tmp_path / "old.model")
     labels = gigactf.load_model(tmp_path / "old.model").label(write_bands(tmp_path / "a.tif", (2, 1, 0))).labels
-    assert np.array_equal(labels, model.label(IMAGE[..., ::-1]).labels)
+    assert np.array_equal(labels.compute(), model.label(IMAGE[..., ::-1]).labels.compute())
 
 
 def test_a_tile_model_takes_its_own_bands(tile_model, tmp_path):
@@ -156,7 +157,9 @@ def test_a_tile_model_takes_its_own_bands(tile_model, tmp_path):
     loaded = gigactf.load_tile_model(tmp_path / "t.model")
     paths = [write_bands(tmp_path / "a.tif", (0, 1, 2)), write_bands(tmp_path / "b.tif", (2, 1, 0))]
     first, second = (loaded.label(path, tmp_path / "out") for path in paths)
-    assert np.array_equal(first.labels, second.labels) and np.array_equal(first.confidence, second.confidence)
+    assert np.array_equal(first.labels.compute(), second.labels.compute()) and np.array_equal(
+        first.confidence.compute(), second.confidence.compute()
+    )
     assert len(set(loaded.predict(paths))) == 1
 
 

@@ -30,7 +30,7 @@ def test_a_zarr_store_that_changed_is_labelled_again(model, tmp_path):
     lazy.save(tmp_path / "out")
     assert model.label(dask.array.from_zarr(tmp_path / "image.zarr")).fingerprint == lazy.fingerprint
     store[:] = SECOND
-    assert np.array_equal(lazy.save(tmp_path / "out").labels, model.label(SECOND).labels)
+    assert np.array_equal(lazy.save(tmp_path / "out").labels.compute(), model.label(SECOND).labels.compute())
 
 
 def test_an_array_like_is_not_read_until_needed_and_never_taken_for_unchanged(model, tmp_path):
@@ -40,7 +40,7 @@ def test_an_array_like_is_not_read_until_needed_and_never_taken_for_unchanged(mo
     lazy.save(tmp_path / "out")
     image.values = SECOND
     lazy.save(tmp_path / "out")
-    assert np.array_equal(lazy.labels, model.label(SECOND).labels)
+    assert np.array_equal(lazy.labels.compute(), model.label(SECOND).labels.compute())
 
 
 def test_a_shared_index_has_one_writer(model, model_path, tmp_path):
