@@ -20,6 +20,7 @@ from gigactf.sources import Source, open_image
 from gigactf.storage import PathLike
 from gigactf.tiles.labelling import Settings, TileWork
 from gigactf.tiles.model import FORMAT, FORMAT_VERSION, Tiler, Verdict
+from gigactf.tiles.survey import survey_tiles
 from gigactf.tiles.table import TableWork
 from gigactf.tiles.within import SHARE, Within
 
@@ -40,8 +41,10 @@ class TileClassifier(Tiler, Labeller):
         self, tiles: Iterable[Any], *, workers: int | None = None, scheduler: Any = None, **options: Any
     ) -> list[Verdict]:
         """The `label` and `score` of each tile, which is a path or an array. `options` are those of `open_image`."""
+        located, options = _located(tiles), reading(**options)
+        survey_tiles(self.input_spec, located, options)
         with connect(workers, scheduler) as executor:
-            return self.judge_all(_located(tiles), reading(**options), executor)
+            return self.judge_all(located, options, executor)
 
     def label(self, image: Any, out: PathLike, **options: Any) -> Result:
         """Label one large image into the folder `out`, and open its result. `options` are those of `label_all`."""

@@ -158,12 +158,15 @@ def _label_files(
 ) -> None:
     """Exits with 1 if any file failed."""
     from gigactf.pipeline.cohort import Member
+    from gigactf.pipeline.executor import connect
 
+    work = model.plan_files(images, out, **settings)
+    printing.notes(work.notes)
     if dry_run:
-        work = model.plan_files(images, out, **settings)
         printing.plan([Member(f"{len(work.paths):,} tiles", "", work)])
         return
-    verdicts = model.label_files(images, out, **running, **settings)
+    with connect(**running) as executor:
+        verdicts = work.run(model, executor)
     counts = Counter(verdict.label for verdict in verdicts.values() if verdict.label)
     printing.table(("Class", "Tiles"), [(label.name, count) for label, count in sorted(counts.items())])
     click.echo(f"{len(verdicts):,} files: {_table_in(out)}")

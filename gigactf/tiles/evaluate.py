@@ -13,6 +13,7 @@ from gigactf.pipeline.executor import Executor
 from gigactf.scores import scores
 from gigactf.tiles.files import find_classes
 from gigactf.tiles.model import Tiler
+from gigactf.tiles.survey import survey_tiles
 from gigactf.tiles.within import find_class
 
 
@@ -27,6 +28,7 @@ def evaluate(model: Tiler, folder: str, options: dict[str, Any], executor: Execu
             truth += [model.classes.index(label)] * len(tiles)
     if not paths:
         raise LabelError(f"{storage.public(folder)}: its class folders hold no image, so there is nothing to score")
+    notes += survey_tiles(model.input_spec, paths, options)
     columns = [*model.classes, None]
     confusion = np.zeros((len(model.classes), len(columns)), np.int64)
     np.add.at(confusion, (truth, [columns.index(v.label) for v in model.judge_all(paths, options, executor)]), 1)

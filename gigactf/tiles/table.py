@@ -27,6 +27,7 @@ from gigactf.tiles.files import find_tiles
 from gigactf.tiles.labelling import BYTES_A_PIXEL, ROW_BYTES
 from gigactf.tiles.model import Tiler, Verdict
 from gigactf.tiles.reading import scale_of
+from gigactf.tiles.survey import survey_tiles
 
 HEADER = ("file", "id", "class", "score")
 LOOKED_AT = 15  # files whose sizes tell whether a folder holds tiles
@@ -53,6 +54,7 @@ class TableWork(NamedTuple):
     options: dict[str, Any]  # for `open_member`
     features: ShardedArray | None
     tile: int
+    notes: list[str]
 
     @classmethod
     def plan(cls, model: Tiler, images: Sequence[str], out: str, options: dict[str, Any], features: bool) -> TableWork:
@@ -66,7 +68,8 @@ class TableWork(NamedTuple):
         array = ShardedArray(
             plane_path(out, "features"), (len(paths), columns), "float32", (BATCH, columns), (1, 1), stamp
         )
-        return cls(paths, names, out, for_images(len(paths), options), array if features else None, model.tile)
+        notes = survey_tiles(model.input_spec, paths, options)
+        return cls(paths, names, out, for_images(len(paths), options), array if features else None, model.tile, notes)
 
     def estimate(self) -> dict[str, int]:
         tasks, row = ceil_div(len(self.paths), BATCH), 4 * self.features.shape[1] if self.features else 0

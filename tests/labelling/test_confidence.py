@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import rasterio
 import zarr
 
 import gigactf
+from gigactf.export.targets import FILE
 from gigactf.grid import Window
+from gigactf.results.probabilities import write_probabilities
 from gigactf.results.tables import read_csv
 from gigactf.smemm.probabilities import class_percents
 from tests.scenes import paint, run, scene, write_slide
@@ -94,3 +97,20 @@ def test_probabilities_are_stored_on_request_and_change_no_label(model, model_pa
         part.plane("probabilities").read(Window.of(confidence.shape)),
     )
     assert np.array_equal(stored[inside.slices], percents[inside.slices]) and stored.sum() == 100 * inside.area
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_probabilities_make_a_tiff_with_a_band_for_each_class(model, tmp_path):
+    image, path = scene((301, 1203))[0], str(tmp_path / "p.tif")
+    result = model.label(image, region=(0, 0, 1100, 301), probabilities=True).save(tmp_path / "out")
+    percents = zarr.open_array(tmp_path / "out" / "probabilities.zarr")[:]
+    percents[:, 275:] = 255
+    for classes, frame in ((model.classes, Window.of(image.shape)), (model.classes[2:], Window(40, 80, 240, 1180))):
+        write_probabilities(path, FILE, result, classes, frame)
+        with rasterio.open(path) as file:
+            assert file.descriptions == tuple(c.name for c in classes) and file.nodata == 255
+            assert np.array_equal(
+                file.read().transpose(1, 2, 0), percents[frame.reduced(4).slices][..., -len(classes) :]
+            )
+    with pytest.raises(gigactf.GigactfError, match="again with --probabilities"):
+        write_probabilities(path, FILE, model.label(IMAGE).save(tmp_path / "plain"), model.classes, frame)

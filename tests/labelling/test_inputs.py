@@ -88,6 +88,17 @@ def test_a_model_with_no_pixel_size_takes_one_size_a_run(model, model_path, tmp_
     assert "assumed" in model.evaluate(images / "rough.tif", LABELS)["notes"][-1]
 
 
+def test_nor_does_a_tile_model_mix_sizes(tile_model, tmp_path):
+    images, _ = write_cohort(tmp_path, fine=0.25, rough=0.5)
+    reader = replace(tile_model.reader, input_spec=tile_model.input_spec._replace(pixel_size=None))
+    replace(tile_model, reader=reader).save(tmp_path / "t.model")
+    command = "tiles", "label", tmp_path / "t.model", images, "-o", tmp_path / "out"
+    for way in ("--whole", "--cut"):
+        assert "the model has no pixel size" in refusal(*command, way)
+    (images / "fine.tif").unlink()
+    assert "assumed to suit pixels of 0.5" in run(*command, "--whole").stderr
+
+
 def test_the_scale_and_the_images_own_size_are_two_options(tmp_path, unfitted):
     images, masks = write_cohort(tmp_path, stated=0.25, unstated=None)
 
