@@ -21,7 +21,7 @@ IMAGE, LABELS = scene((384, 384), region=100)
 @pytest.fixture(scope="module")
 def stained():
     image = IMAGE.copy()
-    image[128:256, 128:256] = 60, 0, 120
+    image[128:256, 128:256] = 200, 0, 0
     return image
 
 
