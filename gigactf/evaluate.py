@@ -48,7 +48,7 @@ def evaluate(model: Smemm, dataset: Dataset, settings: Settings, executor: Execu
     counts, (leaves, nodes) = (np.sum([part[i] for part in parts], 0) for i in (0, 1))
     every = np.arange(len(model.classes))
     right = counts[every, every].sum(0)
-    given = Tally.of_pixels(counts.sum(0), 0.0)
+    given = Tally.of_areas(counts.sum(0), np.zeros(counts.shape[1:]))
     return scores(counts.sum(2), model.classes) | {
         "calibration_error": calibration_error(np.stack([counts.sum((0, 1)) - right, right], 1)),
         "unfamiliar_share": given.overall(model.classes)["unfamiliar_share"],

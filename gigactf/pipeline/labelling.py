@@ -198,7 +198,8 @@ class TreeWork(ImageWork):
         middle = area.clip(Window.of(self.folder.shape))
         y, x = (middle.y0 + middle.y1) / 2, (middle.x0 + middle.x1) / 2
         each = 0.0 if self.areas is None else float(self.areas.at(y * self.label_scale, x * self.label_scale))
-        return Tally.of_pixels(gaps * self.index.scale**2, each)
+        pixels = gaps * self.index.scale**2
+        return Tally.of_areas(pixels, pixels * each)
 
     def describe(self, model: Smemm, counts: Counter[str]) -> dict[str, Any]:
         leaves, nodes = ceil_div(counts["leaves"], 4**self.last_height), counts["nodes_evaluated"]

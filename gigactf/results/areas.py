@@ -68,10 +68,10 @@ class Tally:
         return cls(*np.zeros((len(fields(cls)), classes)))
 
     @classmethod
-    def of_pixels(cls, counts: np.ndarray, metres_each: float) -> Tally:
-        """From image pixels by class and by percent of confidence. It counts no labels."""
-        pixels, unfamiliar, confidence = counts.sum(1), counts[:, 0], counts @ np.arange(counts.shape[1])
-        return cls(0 * pixels, pixels, pixels * metres_each, confidence, unfamiliar, unfamiliar * metres_each)
+    def of_areas(cls, pixels: np.ndarray, metres: np.ndarray) -> Tally:
+        """From image pixels and square metres, each by class and by percent of confidence. It counts no labels."""
+        confidence = pixels @ np.arange(pixels.shape[1])
+        return cls(np.zeros(len(pixels)), pixels.sum(1), metres.sum(1), confidence, pixels[:, 0], metres[:, 0])
 
     def __add__(self, other: Tally) -> Tally:
         return Tally(*map(np.add, vars(self).values(), vars(other).values()))
