@@ -11,8 +11,6 @@ from gigactf.cli import options
 @click.argument("image")
 @options.as_json
 @options.layout
-@click.option("--series", metavar="N", help="Which image of a file of several: its number from 0, or its name.")
-@click.option("--nodata", metavar="VALUE", help="The value of pixels that hold no data, or none. Overrides the file's.")
 def info(image: str, as_json: bool, **reading: Any) -> None:
     """Show an image's series, levels, bands, pixel size, CRS and no-data."""
     import json

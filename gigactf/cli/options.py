@@ -38,6 +38,8 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 layout = together(
     click.option("--mosaic", is_flag=True, help="Read a folder of GeoTIFFs as one image."),
     click.option("--bands", metavar="LIST", help="The bands that are the data, numbered from 1, such as 4,3,2."),
+    click.option("--series", metavar="N", help="Which image of a file of several: its number from 0, or its name."),
+    click.option("--nodata", metavar="VALUE", help="The value of pixels without data, or none. Overrides the file's."),
 )
 reading = together(
     layout,
