@@ -45,6 +45,8 @@ def open_dataset(
     labelled: list[tuple[Source, RawLabels]] = []
     for pair in find_pairs(images, labels, mosaic, notes):
         opened = [sources.open_image(image, **options) for image in pair.images]
+        for image in opened:
+            notes.of_image(image)
         files = _read_labels(pair.labels, opened, names, class_field, notes)
         labelled += [(image, file) for image, file in zip(opened, files, strict=True) if file]
         if bare := [image.name for image, file in zip(opened, files, strict=True) if not file]:

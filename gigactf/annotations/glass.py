@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gigactf.grid import Window
 from gigactf.sources.base import Source
 
 
@@ -15,14 +14,6 @@ def _properties(image: Source) -> Mapping[str, str]:
 
     with openslide.OpenSlide(recipe["image"]) as slide:
         return dict(slide.properties)
-
-
-def scanned_area(image: Source) -> Window:
-    """The part of the canvas that QuPath shows."""
-    properties, (top, left) = _properties(image), image.info.origin
-    height = int(properties.get("openslide.bounds-height", image.shape[0] - top))
-    width = int(properties.get("openslide.bounds-width", image.shape[1] - left))
-    return Window(top, left, top + height, left + width)
 
 
 class GlassGrid(NamedTuple):

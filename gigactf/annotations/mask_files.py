@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from gigactf import sources, storage
-from gigactf.annotations.glass import scanned_area
 from gigactf.annotations.masks import Mask, fit_mask, read_mask
 from gigactf.annotations.names import Names
 from gigactf.annotations.notes import Notes
@@ -27,6 +26,7 @@ def open_mask(labels: Any, image: Source, names: Names, notes: Notes) -> RawLabe
         source = sources.open_image(labels, palette=False) if _takes_options(labels) else labels
         if source.info.format == "JPEG":
             raise _lossy(source.name)
+        notes.of_image(source)
         palette = _palette(source)
         return read_mask(_lay(with_small_tiles(source), image, notes), image.shape, names, palette, notes)
     except ImageError as error:
@@ -39,7 +39,8 @@ def _lay(source: Source, image: Source, notes: Notes) -> Mask:
         from gigactf.annotations.warping import warp_mask  # pyproj and rasterio are slow to import
 
         return warp_mask(source, image)
-    canvas, scanned = Window.of(image.shape), scanned_area(image)
+    canvas = Window.of(image.shape)
+    scanned = image.info.scanned or canvas
     (rows, columns), (height, width) = source.shape, scanned.shape
     # QuPath knows only the scanned area, and exports it at no more than full resolution.
     if scanned != canvas and rows <= height and columns <= width and (mask := fit_mask(source, scanned)):

@@ -195,10 +195,8 @@ def read_mask(mask: Mask, shape: tuple[int, int], names: Names, palette: np.ndar
         pixels[key] += by_value[value]
     table = [] if palette is None or class_bands else palette[:, :3].tolist()
     colours: dict[Key, Colour] = {key: tuple(table[value]) for value, key in keys.items() if value < len(table)}
-    # A reduced labels.tif is in the form of our own results, where 0 is no label.
-    zero_is_known = class_bands or (name.endswith("labels.tif") and min(mask.scale) >= 2)
     bind = partial(MaskLabels, scan, keys)
-    return RawLabels(name, pixels, colours, bind, is_mask=True, no_data=no_data, zero_in_doubt=not zero_is_known)
+    return RawLabels(name, pixels, colours, bind, is_mask=True, no_data=no_data, zero_in_doubt=not class_bands)
 
 
 class _BlockCache:

@@ -2,6 +2,7 @@
 
 from gigactf import storage
 from gigactf.annotations.text import first_of, listing
+from gigactf.sources.base import Source
 
 
 class Notes:
@@ -15,6 +16,10 @@ class Notes:
 
     def about(self, path: str, remark: str) -> None:
         self._remarks.setdefault(remark, []).append(storage.public(path))
+
+    def of_image(self, image: Source) -> None:
+        for note in image.info.notes:
+            self.about(image.name, note)
 
     def left_out(self, path: str, reason: str, count: int, total: int) -> None:
         """`reason` continues "3 of 10 shapes"."""

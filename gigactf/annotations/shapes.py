@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import threading
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,14 +14,12 @@ from gigactf.annotations.base import CENSUS_SIDE, Annotation
 from gigactf.annotations.census import relabel, tally
 from gigactf.annotations.raw import Key
 from gigactf.grid import Window
+from gigactf.sources.gdal import memory_dataset
 
 CENSUS_BRUSH = 16
 CENSUS_SAMPLES = 1 << 22
 CENSUS_BLOCK = 1024
 LONG_OUTLINE = 200  # vertices; a longer one is cheaper to clip than to hand to GDAL
-
-# rasterio hides a warning while it paints by changing the process's filters, which threads would garble.
-_painting = threading.Lock()
 
 
 class Canvas:
@@ -54,14 +51,10 @@ class Canvas:
         if left.any():
             outlines = map(json.loads, shapely.to_geojson(shapes[left]))
             grid = Affine(scale, 0, inside.x0 * scale, 0, scale, inside.y0 * scale)
-            with _painting:
-                out[inside.within(window)] = rasterize(
-                    zip(outlines, codes[near[left]].tolist(), strict=True),
-                    inside.shape,
-                    transform=grid,
-                    all_touched=touched,
-                    dtype="uint8",
-                )
+            with memory_dataset(1, inside.shape, "uint8", grid) as sheet:
+                values = zip(outlines, codes[near[left]].tolist(), strict=True)
+                rasterize(values, transform=sheet.transform, all_touched=touched, dtype="uint8", dst_path=sheet)
+                out[inside.within(window)] = sheet.read(1)
         return out
 
     def count(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 import warnings
 from functools import partial
@@ -54,6 +55,17 @@ def _open_remote(url: str, name: str, mode: str = "rb") -> IO[bytes]:
     if name != "remote":
         raise FileNotFoundError(name)
     return storage.open_file(url)
+
+
+def memory_dataset(count: int, shape: tuple[int, int], dtype: str, grid: Any, **profile: Any) -> Any:
+    """An empty raster for GDAL to work on, with the affine transform `grid`.
+
+    Given a plain array, rasterio makes one that has no transform yet, and hides its own warning about that by changing
+    the process's filters, which fails when another thread does the same.
+    """
+    a, b, c, d, e, f = grid[:6]
+    grid = rasterio.Affine(a, b, c or -sys.float_info.min, d, e, f)  # it also warns of the exact identity
+    return rasterio.open("memory", "w+", "MEM", shape[1], shape[0], count, transform=grid, dtype=dtype, **profile)
 
 
 def add_map_metadata(header: Header, path: str, driver: str) -> None:

@@ -45,9 +45,11 @@ def test_a_model_settles_zero():
     np.testing.assert_array_equal(positions(open_dataset(blank(), MOSTLY_ZERO, known=known)), MOSTLY_ZERO)
 
 
-def test_zero_is_unlabelled_in_a_reduced_labels_tif(tmp_path):
+def test_a_no_data_value_settles_zero_and_a_name_does_not(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", MOSTLY_ZERO[::4, ::4], extratags=[(42113, "s", 0, "0")])
+    assert noted(open_dataset(blank(), tmp_path / "a.tif"), "leave out 60.0%")
     tifffile.imwrite(tmp_path / "a.labels.tif", MOSTLY_ZERO[::4, ::4])
-    assert noted(open_dataset(blank(), tmp_path / "a.labels.tif"), "leaves out 60.0%")
+    refused("may be a class or unlabelled", blank(), tmp_path / "a.labels.tif")
 
 
 @pytest.mark.parametrize(("zeros", "share"), [(1, "33.3%"), (48, "96.0%")])
