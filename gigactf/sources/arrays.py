@@ -87,7 +87,9 @@ class ArrayReader(Reader):
         if is_dask(part):
             part = _compute(part)
         part = np.asanyarray(part).reshape(*window.shape, -1)
-        valid = validity(~np.ma.getmaskarray(part).any(axis=2)) if np.ma.isMaskedArray(part) else None
+        valid = validity(~np.ma.getmaskarray(part)) if np.ma.isMaskedArray(part) else None
+        if valid is not None and (valid == valid[..., :1]).all():
+            valid = valid[..., 0]
         return Pixels(np.asarray(part, self.header.dtype), valid)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from gigactf.errors import ImageError
 from gigactf.grid import Window
-from gigactf.sources.base import Pixels
-from gigactf.sources.reader import RGB, Reader, both_valid, validity
+from gigactf.sources.base import Pixels, for_each_band
+from gigactf.sources.reader import RGB, Reader, both_valid, in_all_bands, validity
 
 SAMPLE_SIDE = 128
 # In quarters of the image, from the centre outwards, since mosaics are empty at their edges.
@@ -47,6 +47,7 @@ class Bands:
         self.stored_names = telling_names(header.names, self._alpha) if self._palette is None else ()
         self.names = tuple(self.stored_names[index] for index in data) if self.stored_names else ()
         self._data = None if data == list(range(len(roles))) else data
+        self._essential = [n for n, band in enumerate(data) if band not in header.auxiliary] or list(range(len(data)))
         if self._palette is not None:
             self._colours = np.ascontiguousarray(self._palette[:, data])
             self._data = None if len(header.roles) == 1 else [0]
@@ -65,13 +66,35 @@ class Bands:
         self.nodata = ", ".join(str(reason) for reason, applies in reasons.items() if applies) or None
 
     def __call__(self, pixels: Pixels) -> Pixels:
-        data, valid = pixels
-        if self._alpha is not None:
-            valid = both_valid(valid, validity(data[..., self._alpha] > 0))
-        if self._data is not None:
-            data = data.take(self._data, axis=2)
+        data, valid = self._choose(pixels.data, in_all_bands(pixels.valid))
         if self._nodata is not None or data.dtype.kind == "f":
             valid = both_valid(valid, has_value(data, self._nodata))
+        return self._convert(data, valid)
+
+    def with_gaps(self, pixels: Pixels) -> Pixels:
+        """The same, but a pixel that lacks only some bands is valid, and has NaN in those."""
+        if self._palette is not None:
+            return self(pixels)
+        data, present = self._choose(*pixels)
+        # In 8 bits, 0 or 255 in some bands is a pure colour. Deeper data has values to spare for no-data.
+        present = both_valid(present, (valid_bands if data.itemsize == 1 else _holds_values)(data, self._nodata))
+        data = self._convert(data, None).data
+        if present is None or present.ndim == 2:
+            return Pixels(data, present)
+        valid = np.asarray(present[..., self._essential].any(axis=2))
+        gaps = ~present & valid[..., None]
+        return Pixels(np.where(gaps, np.float32(np.nan), data) if gaps.any() else data, validity(valid))
+
+    def _choose(self, data: np.ndarray, valid: np.ndarray | None) -> Pixels:
+        if self._alpha is not None:
+            valid = both_valid(valid, validity(data[..., self._alpha] > 0))
+        if self._data is None:
+            return Pixels(data, valid)
+        if valid is not None and valid.ndim == 3:
+            valid = valid.take(self._data, axis=2)
+        return Pixels(data.take(self._data, axis=2), valid)
+
+    def _convert(self, data: np.ndarray, valid: np.ndarray | None) -> Pixels:
         if self._palette is not None:
             if self._clear is not None:
                 valid = both_valid(valid, validity(~self._clear.take(data[..., 0], mode="clip")))
@@ -105,6 +128,19 @@ def has_value(data: np.ndarray, nodata: float | None) -> np.ndarray | None:
     return valid
 
 
+def valid_bands(data: np.ndarray, nodata: float | None) -> np.ndarray | None:
+    """`has_value` for each band: of a pixel that it refuses, the bands that do hold a value stay valid."""
+    if (valid := has_value(data, nodata)) is None:
+        return None
+    return valid[..., None] | for_each_band(_holds_values(data, nodata), data.shape)
+
+
+def _holds_values(data: np.ndarray, nodata: float | None) -> np.ndarray | None:
+    """Which samples are neither NaN nor the no-data value."""
+    valid = validity(_differs(data, nodata)) if nodata is not None and _can_hold(data.dtype, nodata) else None
+    return both_valid(valid, validity(np.isfinite(data))) if data.dtype.kind == "f" else valid
+
+
 def is_extreme(value: float) -> bool:
     return abs(value) > EXTREME or 0 < abs(value) < 1 / EXTREME
 
@@ -117,17 +153,20 @@ def _can_hold(dtype: np.dtype, value: float | None) -> bool:
     return dtype.kind != "b" and value == int(value) and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
 
 
-def _unlike(data: np.ndarray, nodata: float) -> np.ndarray | None:
-    """0 or 255 in one band is just a pure colour, so all must hold it; -9999 in one band spoils the pixel."""
+def _differs(data: np.ndarray, nodata: float) -> np.ndarray:
     if data.dtype.kind == "f" and is_extreme(nodata):
         # A type's limit is often printed short, as -3.40282e+38 or -3.4e38, which no pixel then equals.
         largest = float(np.finfo(data.dtype).max)
         value = min(max(nodata, -largest), largest)
         low, high = np.clip(sorted((value * 0.999, value * 1.001)), -largest, largest).astype(data.dtype)
-        differs = (data < low) | (data > high)
-    else:
-        with np.errstate(over="ignore"):  # 16-bit floats
-            differs = data != data.dtype.type(nodata)
+        return (data < low) | (data > high)
+    with np.errstate(over="ignore"):  # 16-bit floats
+        return data != data.dtype.type(nodata)
+
+
+def _unlike(data: np.ndarray, nodata: float) -> np.ndarray | None:
+    """0 or 255 in one band is just a pure colour, so all must hold it; -9999 in one band spoils the pixel."""
+    differs = _differs(data, nodata)
     if differs.all():
         return None
     join = np.logical_and if nodata < 0 or (data.dtype.kind == "f" and nodata != 0) else np.logical_or

@@ -74,11 +74,7 @@ class Source(ABC):
 
     def read_tile_with_gaps(self, level: int, row: int, column: int) -> Pixels:
         """The same, but a pixel that lacks only some bands is valid, and has NaN in those. Such a tile is float."""
-        data, valid = self.read_tile(level, row, column)
-        if valid is not None and data.dtype.kind == "f":
-            finite = np.isfinite(data)
-            valid = valid | (finite.any(2) & ~finite.all(2))
-        return Pixels(data, valid)
+        return self.read_tile(level, row, column)
 
     @abstractmethod
     def fingerprint(self) -> str:
@@ -129,5 +125,12 @@ def assemble(
         data[shared.within(window)] = part.data
         if part.valid is not None:
             valid = np.ones(window.shape, bool) if valid is None else valid
-            valid[shared.within(window)] = part.valid
+            if part.valid.ndim > valid.ndim:
+                valid = for_each_band(valid, data.shape).copy()
+            valid[shared.within(window)] = np.atleast_3d(part.valid) if valid.ndim == 3 else part.valid
     return Pixels(data, valid)
+
+
+def for_each_band(valid: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+    """Any validity as a read-only one of rows x columns x bands."""
+    return np.broadcast_to(np.True_ if valid is None else np.atleast_3d(valid), shape)

@@ -15,7 +15,7 @@ import numpy as np
 from gigactf.grid import Window
 from gigactf.sources.bands import holds_a_mask
 from gigactf.sources.masked import Masked
-from gigactf.sources.reader import MAX_TILE, Reader, validity
+from gigactf.sources.reader import MAX_TILE, Reader, in_all_bands, validity
 from gigactf.sources.retiled import Retiled
 
 NOTE = "it states no no-data value, so the all-zero border at its edge is taken for no-data; --nodata none keeps it"
@@ -49,6 +49,7 @@ def _has_zero_edge(reader: Reader) -> bool:
             data, valid = reader.read(0, window)
         except Exception:  # damage is reported, with its place, when that tile is read
             continue
+        valid = in_all_bands(valid)
         for side, at_edge in enumerate(_sides_at_edge(window, shape)):
             zero = ~_sides(data)[side].any(axis=1) & (True if valid is None else _sides(valid)[side])
             if at_edge and np.convolve(zero, np.ones(MIN_RUN)).max() >= MIN_RUN:

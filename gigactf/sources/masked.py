@@ -5,12 +5,11 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
 from gigactf.grid import Window
-from gigactf.sources.bands import has_value
+from gigactf.sources.bands import valid_bands
 from gigactf.sources.base import Pixels
 from gigactf.sources.reader import Header, Reader, both_valid, validity
 
@@ -72,9 +71,12 @@ class ValuesByBand(Masked):
     def _valid(self, level: int, window: Window, data: np.ndarray) -> np.ndarray | None:
         if not self._colour:
             # The bands that share a value are judged together, as those of any other file are.
-            sharing = {value: [own == value for own in self._values] for value in self._values}
-            return reduce(
-                both_valid, (has_value(data[..., bands], value) for value, bands in sharing.items() if any(bands))
-            )
+            valid = None
+            for value in dict.fromkeys(self._values):
+                bands = [own == value for own in self._values]
+                if any(bands) and (own_valid := valid_bands(data[..., bands], value)) is not None:
+                    valid = np.ones(data.shape, bool) if valid is None else valid
+                    valid[..., bands] = own_valid
+            return valid
         colour = np.array(self._colour, data.dtype if data.dtype.kind == "f" else float)
         return validity((data != colour).any(axis=2))

@@ -9,11 +9,11 @@ import numpy as np
 
 from gigactf import storage
 from gigactf.grid import Window, ceil_div
-from gigactf.sources.bands import has_value, name_key, telling_names
-from gigactf.sources.base import Pixels
+from gigactf.sources.bands import name_key, telling_names, valid_bands
+from gigactf.sources.base import Pixels, for_each_band
 from gigactf.sources.collar import NOTE
 from gigactf.sources.placed import Combined, Part, areas, misfit, place, shared_areas, whole_header
-from gigactf.sources.reader import MAX_TILE, Header, Reader, both_valid, some, validity
+from gigactf.sources.reader import MAX_TILE, Header, Reader, both_valid, in_all_bands, some, validity
 
 PROBED_FILES = 16  # for a collar on opening; the others are looked at when they are first read
 
@@ -32,21 +32,34 @@ class Mosaic(Combined):
     def _paint(self, indices: Iterable[int], level: int, window: Window) -> Pixels:
         scale, roles = self.header.levels[level].scale, self.header.roles
         data, valid = np.zeros((*window.shape, len(roles)), self.header.dtype), np.zeros(window.shape, bool)
+        partial = None  # the valid bands of the last file that has some, for pixels that no file has whole
         for index in indices:
             part, order = self._parts[index], self._orders[index]
             area, (own, own_valid) = part.read(scale, window)
             if not area.area:
                 continue
-            own, place = own if order is None else own[..., order], area.within(window)
-            paint = both_valid(own_valid, has_value(own, part.header.nodata))
+            own_valid, place = both_valid(own_valid, valid_bands(own, part.header.nodata)), area.within(window)
+            if order is not None:
+                own = own[..., order]
+                own_valid = None if own_valid is None else for_each_band(own_valid, own.shape)[..., order]
+            paint = in_all_bands(own_valid)
             if "alpha" in roles:  # whether it is a mask is settled later, for the whole
                 paint = both_valid(paint, validity((own[..., roles.index("alpha")] > 0) | ~valid[place]))
             if paint is None:
                 data[place], valid[place] = own, True
-            else:
-                np.copyto(data[place], own, where=(paint | ~valid[place])[..., None])
-                valid[place] |= paint
-        return Pixels(data, validity(valid))
+                continue
+            free = ~valid[place]
+            if partial is not None:
+                free &= ~partial[place].any(axis=2)
+            if own_valid is not None and own_valid.ndim == 3:
+                has_gaps = own_valid.any(axis=2) & ~paint & ~valid[place]
+                if has_gaps.any():
+                    partial = np.zeros(data.shape, bool) if partial is None else partial
+                    partial[place][has_gaps] = own_valid[has_gaps]
+                    free |= has_gaps
+            np.copyto(data[place], own, where=(paint | free)[..., None])
+            valid[place] |= paint
+        return Pixels(data, validity(valid if partial is None else partial | valid[..., None]))
 
     def refuse_hidden(self) -> None:
         """A file that later ones hide wholly is another date, band or product, and no part of this mosaic."""
@@ -72,7 +85,7 @@ class Mosaic(Combined):
         return is_hidden
 
     def _has_data(self, pixels: Pixels) -> np.ndarray:
-        valid = np.ones(pixels.data.shape[:2], bool) if pixels.valid is None else pixels.valid
+        valid = for_each_band(pixels.valid, pixels.data.shape).all(axis=2)
         roles = self.header.roles
         return valid & (pixels.data[..., roles.index("alpha")] > 0) if "alpha" in roles else valid
 

@@ -84,6 +84,7 @@ def whole_header(parts: list[Part], finest: Header, geo: Georeference | None, sh
         has_mask=any(each.has_mask for each in headers),
         details={"files": str(sum(int(each.details.get("files", 1)) for each in headers))},
         striped=any(Retiled(part.stored).header.striped for part in parts),
+        covered=None,
         series=(),
         chosen_series=0,
         notes=tuple(f"{some(names)}: {note}" for note, names in sayers.items()),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -47,6 +47,9 @@ class Header:
     band_nodata: tuple[float | None, ...] = ()  # a value for each band, where they differ
     nodata_colour: tuple[float, ...] = ()  # GDAL's NODATA_VALUES, which all bands must hold at once
     has_mask: bool = False  # the file says of each pixel whether it is valid
+    # Which bands some file covers in a window of a level, where the reader gives 0 for the others and calls it valid.
+    covered: Callable[[int, Window], np.ndarray | None] | None = None
+    auxiliary: tuple[int, ...] = ()  # bands, such as a DEM beside a scene, that alone do not make a pixel valid
     orientation: int = 1  # EXIF's and TIFF's tag
     is_photograph: bool = False  # picture viewers, which heed that tag, are what its users look at it with
     scanned: Window | None = None
@@ -70,7 +73,13 @@ class Reader(ABC):
 
     @abstractmethod
     def read(self, level: int, window: Window) -> Pixels:
-        """Every stored band of a window that lies inside the level."""
+        """Every stored band of a window that lies inside the level. Its validity may have a third axis, of bands."""
+
+    def read_covered(self, level: int, window: Window) -> Pixels:
+        """The same, with the bands invalid that no file covers."""
+        data, valid = self.read(level, window)
+        covered = self.header.covered
+        return Pixels(data, valid if covered is None else both_valid(valid, covered(level, window)))
 
     def other_files(self) -> Sequence[str]:
         """The files that hold its pixels, apart from the one that was opened."""
@@ -141,7 +150,13 @@ def validity(valid: np.ndarray | np.bool_) -> np.ndarray | None:
 
 
 def both_valid(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
-    return second if first is None else first if second is None else first & second
+    if first is None or second is None:
+        return second if first is None else first
+    return first & second if first.ndim == second.ndim else np.atleast_3d(first) & np.atleast_3d(second)
+
+
+def in_all_bands(valid: np.ndarray | None) -> np.ndarray | None:
+    return valid if valid is None or valid.ndim == 2 else validity(valid.all(axis=2))
 
 
 def stack_bands(parts: Sequence[Pixels]) -> Pixels:

@@ -9,11 +9,11 @@ import numpy as np
 
 from gigactf import storage
 from gigactf.grid import Window
-from gigactf.sources.bands import has_value
-from gigactf.sources.base import Pixels
+from gigactf.sources.bands import valid_bands
+from gigactf.sources.base import Pixels, for_each_band
 from gigactf.sources.paths import stem_of
 from gigactf.sources.placed import Combined, Part, place, whole_header
-from gigactf.sources.reader import Header, Reader, both_valid, check_size, some, stack_bands
+from gigactf.sources.reader import Header, Reader, both_valid, check_size, some
 
 
 class Stack(Combined):
@@ -22,22 +22,26 @@ class Stack(Combined):
         self._scene = scene
 
     def scene(self) -> tuple[list[Reader], list[int]]:
-        owners = [number for number, part in enumerate(self._parts) for _ in part.header.roles]
-        bands = [band for band, owner in enumerate(owners) if owner in self._scene]
+        bands = [band for band, owner in enumerate(_owners(self._parts)) if owner in self._scene]
         return [self._parts[number].stored for number in self._scene], bands
 
     def read(self, level: int, window: Window) -> Pixels:
-        return stack_bands([self._read_part(part, level, window) for part in self._parts])
+        parts = [self._read_part(part, level, window) for part in self._parts]
+        data = np.concatenate([part.data for part in parts], axis=2)
+        if all(part.valid is None for part in parts):
+            return Pixels(data)
+        return Pixels(data, np.concatenate([for_each_band(part.valid, part.data.shape) for part in parts], axis=2))
 
     def _read_part(self, part: Part, level: int, window: Window) -> Pixels:
         area, (data, valid) = part.read(self.header.levels[level].scale, window)
         if self.header.nodata is None:  # the files disagree on it
-            valid = both_valid(valid, has_value(data, part.header.nodata))
+            valid = both_valid(valid, valid_bands(data, part.header.nodata))
         if area == window:
             return Pixels(data, valid)
-        padded, covered = np.zeros((*window.shape, data.shape[2]), data.dtype), np.zeros(window.shape, bool)
+        padded = np.zeros((*window.shape, data.shape[2]), data.dtype)
+        covered = np.zeros(padded.shape, bool)
         if area.area:
-            padded[area.within(window)], covered[area.within(window)] = data, True if valid is None else valid
+            padded[area.within(window)], covered[area.within(window)] = data, for_each_band(valid, data.shape)
         return Pixels(padded, covered)
 
 
@@ -55,6 +59,7 @@ def stack(readers: dict[str, Reader], names: Sequence[str], scene: Sequence[int]
         header.notes += (f"{some(short)}: it ends short of the other bands, and what it lacks is no-data",)
     if larger := files[(margins >= 1).any(axis=1)].tolist():
         header.notes += (f"{some(larger)}: it is taken as a band, and cut to the area of the others",)
+    header.auxiliary = tuple(band for band, owner in enumerate(_owners(parts)) if owner not in scene)
     return Stack(parts, header, scene)
 
 
@@ -65,6 +70,11 @@ def stack_on_one_grid(layers: dict[str, Reader]) -> Reader:
     parts = [Part(name, reader, np.array([0, 0, *shape], float)) for name, reader in layers.items()]
     header = _with_bands(whole_header(parts, first, first.geo, shape), parts, list(layers), list(layers))
     return Stack(parts, header, range(len(parts)))
+
+
+def _owners(parts: list[Part]) -> list[int]:
+    """The file of each band."""
+    return [number for number, part in enumerate(parts) for _ in part.header.roles]
 
 
 def _with_bands(header: Header, parts: list[Part], stems: Sequence[str], names: Sequence[str]) -> Header:

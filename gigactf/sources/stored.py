@@ -47,6 +47,12 @@ class StoredSource(Source):
         return (self._state or self.open()).info
 
     def read_tile(self, level: int, row: int, column: int) -> Pixels:
+        return self._read_tile(level, row, column, gaps=False)
+
+    def read_tile_with_gaps(self, level: int, row: int, column: int) -> Pixels:
+        return self._read_tile(level, row, column, gaps=True)
+
+    def _read_tile(self, level: int, row: int, column: int, gaps: bool) -> Pixels:
         reader, bands, info = self._state or self.open()
         (height, width), _, (rows, columns) = info.levels[level]
         y, x = row * rows, column * columns
@@ -54,7 +60,7 @@ class StoredSource(Source):
             raise IndexError(f"level {level} has no tile ({row}, {column})")
         window = Window(y, x, min(y + rows, height), min(x + columns, width))
         try:
-            return bands(reader.read(level, window))
+            return bands.with_gaps(reader.read_covered(level, window)) if gaps else bands(reader.read(level, window))
         except Exception as error:  # each codec has its own kinds
             raise failure(self.name, f"read the tile at x={x}, y={y} of level {level}", error) from None
 

@@ -16,8 +16,8 @@ from typing import IO
 import numpy as np
 
 from gigactf.grid import Window, ceil_div
-from gigactf.sources.base import Pixels, assemble
-from gigactf.sources.reader import TILE, Reader, validity
+from gigactf.sources.base import Pixels, assemble, for_each_band
+from gigactf.sources.reader import TILE, Reader, both_valid, validity
 
 # For the whole process. 4 GiB holds 14,000 rows of a colour image that is 100,000 pixels wide.
 MAX_BYTES = 1 << 32
@@ -55,8 +55,9 @@ class Strips:
         data = np.concatenate([piece.data for piece in pieces])
         if all(piece.valid is None for piece in pieces):
             return Pixels(data)
-        masks = [np.ones(piece.data.shape[:2], bool) if piece.valid is None else piece.valid for piece in pieces]
-        return Pixels(data, np.concatenate(masks))
+        valid = np.concatenate([for_each_band(piece.valid, piece.data.shape) for piece in pieces])
+        has_gaps = any(piece.valid is not None and piece.valid.ndim == 3 for piece in pieces)
+        return Pixels(data, valid if has_gaps else valid[..., 0].copy())
 
     def _band(self, number: int) -> _Band:
         key = self._owner, number
@@ -75,7 +76,7 @@ class Strips:
 
 
 class _Band:
-    """The file holds the columns one after another, and then their validity in the same order."""
+    """The file holds the columns one after another, then their validity by pixel, and then that by band."""
 
     def __init__(self, area: Window, bands: int, dtype: np.dtype) -> None:
         self._area, self._bands, self._dtype = area, bands, dtype
@@ -83,7 +84,7 @@ class _Band:
         self.size = area.area * self._pixel_bytes
         self._lock = threading.Lock()
         self._file: IO[bytes] | None = None
-        self._masked = np.zeros(area.shape[0], bool)  # the rows whose validity was written
+        self._axes = np.zeros(area.shape[0], np.uint8)  # of the validity that was written for each row; 0 if none
 
     def read(self, reader: Reader, level: int, part: Window) -> Pixels:
         data = np.empty((*part.shape, self._bands), self._dtype)
@@ -92,14 +93,18 @@ class _Band:
                 self._file = self._unpack(reader, level)
             self._file.seek(self._place(part) * self._pixel_bytes)
             self._file.readinto(data.view(np.uint8))  # type: ignore[attr-defined]
-            masked = self._masked[part.within(self._area)[0]]
-            if not masked.any():
-                return Pixels(data)
-            valid = np.ones(part.shape, bool)
-            self._file.seek(self.size + self._place(part))
-            self._file.readinto(valid.view(np.uint8))  # type: ignore[attr-defined]
-        valid[~masked] = True
-        return Pixels(data, validity(valid))
+            written, valid = self._axes[part.within(self._area)[0]], None
+            for axes in (2, 3):
+                if axes in written:
+                    own = np.ones(data.shape[:axes], bool)
+                    self._file.seek(self._validity_offset(part, axes))
+                    self._file.readinto(own.view(np.uint8))  # type: ignore[attr-defined]
+                    own[written != axes] = True
+                    valid = both_valid(valid, validity(own))
+        return Pixels(data, valid)
+
+    def _validity_offset(self, part: Window, axes: int) -> int:
+        return self.size + (self._place(part) if axes == 2 else self._area.area + self._place(part) * self._bands)
 
     def _place(self, part: Window) -> int:
         """How many pixels of the file come before this part of a column."""
@@ -112,11 +117,11 @@ class _Band:
         try:
             for data, valid in reader.read_rows(level, top, bottom):
                 piece = Window(top, 0, top + len(data), width)
-                self._masked[piece.within(self._area)[0]] = valid is not None
+                self._axes[piece.within(self._area)[0]] = 0 if valid is None else valid.ndim
                 for part in piece.split(bottom, TILE):
                     _write(file, self._place(part) * self._pixel_bytes, data[part.within(piece)])
                     if valid is not None:
-                        _write(file, self.size + self._place(part), valid[part.within(piece)])
+                        _write(file, self._validity_offset(part, valid.ndim), valid[part.within(piece)])
                 top = piece.y1
         except BaseException:
             close()

@@ -27,7 +27,10 @@ class VrtReader(GdalReader):
         is_raw = root.find("VRTRasterBand[@subClass='VRTRawRasterBand']") is not None
         self._strip_rows = _strip_rows(self._files[0]) if self._files and not is_raw else None
         super().__init__(path, "VRT")
-        self._boxes = _boxes(root)
+        self._boxes = _boxes(root.findall("VRTRasterBand"))
+        self._band_boxes = [_boxes([band]) for band in root.iterfind("VRTRasterBand")]
+        if len({own.tobytes() for own in self._band_boxes if own is not None}) > 1:
+            self.header.covered = self._covered_bands
         if self._boxes is not None:
             self.header.masked = self.header.masked or "gaps between the files"
         self.header.details["files"] = str(len(self._files))
@@ -44,12 +47,20 @@ class VrtReader(GdalReader):
         if self._boxes is None:
             return Pixels(data, valid)
         # GDAL gives black where no source lies.
-        boxes = np.rint(self._boxes / (self.header.levels[level].scale * 2)).astype(int) - window[:2] * 2
+        return Pixels(data, both_valid(valid, validity(self._covered(self._boxes, level, window))))
+
+    def _covered_bands(self, level: int, window: Window) -> np.ndarray | None:
+        return validity(np.dstack([self._covered(boxes, level, window) for boxes in self._band_boxes]))
+
+    def _covered(self, boxes: np.ndarray | None, level: int, window: Window) -> np.ndarray:
+        if boxes is None:
+            return np.ones(window.shape, bool)
+        boxes = np.rint(boxes / (self.header.levels[level].scale * 2)).astype(int) - window[:2] * 2
         boxes = boxes.clip(0, window.shape * 2)
         covered = np.zeros(window.shape, bool)
         for box in boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]:
             covered[Window(*box).slices] = True
-        return Pixels(data, both_valid(valid, validity(covered)))
+        return covered
 
 
 def _source_path(vrt: str, node: Any) -> str | None:
@@ -67,9 +78,9 @@ def _strip_rows(path: str) -> int | None:
         return rows if columns == dataset.width > MAX_TILE else None
 
 
-def _boxes(root: Any) -> np.ndarray | None:
+def _boxes(bands: list[Any]) -> np.ndarray | None:
     """Top, left, bottom and right of each source; None unless every one has its place."""
-    places = [node.find("DstRect") for node in root.iterfind("VRTRasterBand/*") if node.tag.endswith("Source")]
+    places = [node.find("DstRect") for band in bands for node in band if node.tag.endswith("Source")]
     if not places or any(place is None for place in places):
         return None
     boxes = np.array([[float(place.get(key)) for key in ("yOff", "xOff", "ySize", "xSize")] for place in places])
