@@ -40,6 +40,10 @@ layout = together(
     click.option("--bands", metavar="LIST", help="The bands that are the data, numbered from 1, such as 4,3,2."),
     click.option("--series", metavar="N", help="Which image of a file of several: its number from 0, or its name."),
     click.option("--nodata", metavar="VALUE", help="The value of pixels without data, or none. Overrides the file's."),
+    click.option(
+        "--stack", metavar="IMAGE", multiple=True, help="Add its bands, on the first image's grid. Repeatable."
+    ),
+    click.option("--cloud", metavar="BAND", help="The quality band that masks cloud: SCL, QA_PIXEL, NAME=1,2 or none."),
 )
 reading = together(
     layout,

@@ -1,6 +1,6 @@
 """Images of every kind behind one interface: `open_image(...)` gives a `Source`."""
 
-from gigactf.sources.band_choice import BandChoice, pick_bands
+from gigactf.sources.band_choice import BandChoice, pick_bands, undo_masking
 from gigactf.sources.base import Georeference, ImageInfo, Pixels, Series, Source
 from gigactf.sources.description import describe, describe_in_words
 from gigactf.sources.opening import open_image
@@ -23,4 +23,5 @@ __all__ = [
     "parse_length",
     "pick_bands",
     "stem_of",
+    "undo_masking",
 ]

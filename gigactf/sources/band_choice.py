@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gigactf.errors import ModelError
+from gigactf.errors import ImageError, ModelError
 from gigactf.sources.bands import name_key
 from gigactf.sources.base import Source
 from gigactf.sources.opening import open_image
@@ -50,6 +50,26 @@ def pick_bands(image: Source, wanted: BandChoice, owner: str = "the model") -> S
     # Without a choice, the data is every band but a last one of alpha.
     is_current = numbers is None or numbers == list(offered)[: len(info.bands)]
     return image if is_current else open_image(image, bands=numbers)
+
+
+def undo_masking(image: Source, dtype: str) -> Source:
+    """An image of floats as the integer type that a model has, since masking an array makes floats of its values.
+
+    Any other image stays as it is, as does a file whose central tile shows that it is no such copy. Reading a tile
+    that holds another value is an error.
+    """
+    if image.info.dtype.kind != "f" or not dtype.startswith(("int", "uint")):
+        return image
+    copy = open_image(image, dtype=dtype)
+    if (
+        image.recipe() is not None or image.info.format == "array"
+    ):  # a lazy array is computed only where it is asked for
+        (height, width), _, tile = image.info.levels[0]
+        try:
+            copy.read_tile(0, height // 2 // tile[0], width // 2 // tile[1])
+        except ImageError:
+            return image
+    return copy
 
 
 def _find(wanted: Sequence[str], names: Sequence[str], offered: Sequence[int]) -> list[int] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -47,6 +48,9 @@ class Bands:
         self.stored_names = telling_names(header.names, self._alpha) if self._palette is None else ()
         self.names = tuple(self.stored_names[index] for index in data) if self.stored_names else ()
         self._data = None if data == list(range(len(roles))) else data
+        gap_values = [header.gap_values[band] for band in data] if header.gap_values and self._palette is None else []
+        has_any = any(value is not None for value in gap_values) and header.dtype.itemsize > 1
+        self._gap_values = np.array(gap_values, float) if has_any else None  # NaN where a band has none
         self._essential = [n for n, band in enumerate(data) if band not in header.auxiliary] or list(range(len(data)))
         if self._palette is not None:
             self._colours = np.ascontiguousarray(self._palette[:, data])
@@ -78,6 +82,8 @@ class Bands:
         data, present = self._choose(*pixels)
         # In 8 bits, 0 or 255 in some bands is a pure colour. Deeper data has values to spare for no-data.
         present = both_valid(present, (valid_bands if data.itemsize == 1 else _holds_values)(data, self._nodata))
+        if self._gap_values is not None:
+            present = both_valid(present, validity(data != self._gap_values))
         data = self._convert(data, None).data
         if present is None or present.ndim == 2:
             return Pixels(data, present)
@@ -105,12 +111,40 @@ class Bands:
         return Pixels(data.astype(self.dtype, copy=False), valid)
 
 
+def as_integers(pixels: Pixels, dtype: np.dtype) -> Pixels:
+    """Floats as the integers that they are a copy of. A tile with gaps stays float."""
+    data = pixels.data if pixels.valid is None else np.where(pixels.valid[..., None], pixels.data, 0)
+    with np.errstate(invalid="ignore"):
+        whole = data.astype(dtype)
+    differs = whole != data
+    if len(strays := data[differs][np.isfinite(data[differs])]):
+        raise ValueError(
+            f"it holds {strays[0]:.6g}, so it is no copy of the model's {dtype} bands; "
+            "give it unscaled, or train on images like this one"
+        )
+    return Pixels(data if differs.any() else whole, pixels.valid)
+
+
 def telling_names(names: Sequence[str], alpha: int | None = None) -> tuple[str, ...]:
     """The names, unless a data band lacks one or they only count the bands, as "Band 1" and "Band 2" do."""
     keys = [name_key(name) for band, name in enumerate(names) if band != alpha]
     counts = [re.sub(r"^(band|layer|channel|ch|c)(?=\d)", "", key) for key in keys]
     only_count = any(counts == [str(n) for n in range(first, first + len(keys))] for first in (0, 1))
     return tuple(names) if all(keys) and not only_count else ()
+
+
+def counted(names: Sequence[str]) -> tuple[str, ...]:
+    """A name that comes again, as on each further date, becomes "B02 (2)" and so on."""
+    seen: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        seen[name] += 1
+        unique.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return tuple(unique)
+
+
+def without_count(name: str) -> str:
+    return re.sub(r" \(\d+\)$", "", name)
 
 
 def name_key(name: str) -> str:

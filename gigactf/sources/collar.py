@@ -7,15 +7,15 @@ traced from tile to tile on demand: opening reads the corners, and a tile withou
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 
 import numpy as np
 
 from gigactf.grid import Window
 from gigactf.sources.bands import holds_a_mask
 from gigactf.sources.masked import Masked
-from gigactf.sources.reader import MAX_TILE, Reader, in_all_bands, validity
+from gigactf.sources.reader import MAX_TILE, Reader, in_all_bands
 from gigactf.sources.retiled import Retiled
 
 NOTE = "it states no no-data value, so the all-zero border at its edge is taken for no-data; --nodata none keeps it"
@@ -26,12 +26,14 @@ STEPS = ((-1, 0), (1, 0), (0, -1), (0, 1))  # to the tile beyond each side; `sid
 Patch = tuple[int, int, int]  # connected zeros within a tile: the tile's row and column, and their number there
 
 
-def without_collar(reader: Reader) -> Reader:
-    """The same reader, unless it is a map with a collar."""
+def without_collar(reader: Reader, lazily: bool = False) -> Reader:
+    """The same reader, unless it is a map with a collar. `lazily`, it looks only once zeros reach an edge."""
     header = reader.header
     if header.geo is None or header.nodata is not None or header.has_mask or header.palette is not None:
         return reader
     files, bands = reader.scene()
+    if lazily:
+        return _Collared(Retiled(reader), bands, cache(lambda: all(map(_has_zero_edge, files))))
     if not all(map(_has_zero_edge, files)):
         return reader
     if "alpha" in header.roles and holds_a_mask(reader, header.roles.index("alpha")):
@@ -66,11 +68,12 @@ def _sides_at_edge(window: Window, shape: tuple[int, int]) -> tuple[bool, ...]:
 
 
 class _Collared(Masked):
-    def __init__(self, reader: Reader, bands: list[int]) -> None:
+    def __init__(self, reader: Reader, bands: list[int], is_there: Callable[[], bool] | None = None) -> None:
         header = reader.header.marking("an all-zero border")
-        header.notes += (NOTE,)
+        header.notes += (NOTE if is_there is None else NOTE.replace("the all-zero", "any all-zero"),)
         header.rules |= {"collar"}
         super().__init__(reader, header)
+        self._is_there = is_there
         self._levels = [_Flood(reader, level, bands) for level in range(len(header.levels))]
 
     def _valid(self, level: int, window: Window, data: np.ndarray) -> np.ndarray | None:
@@ -86,7 +89,7 @@ class _Collared(Masked):
             if own.any():
                 collar = flood.collar(*place, own if shared == area else None)
                 valid[shared.within(window)] = ~collar[shared.within(area)]
-        return validity(valid)
+        return None if valid.all() or (self._is_there and not self._is_there()) else valid
 
 
 class _Flood:

@@ -39,7 +39,8 @@ class FileSource(StoredSource):
     def recipe(self) -> dict[str, Any]:
         where = self._location
         image = storage.public(where) if isinstance(where, str) else [storage.public(path) for path in where]
-        return {"image": image, **self.options.stated()}
+        stack = {"stack": [storage.public(path) for path in self.options.stack]} if self.options.stack else {}
+        return {"image": image, **self.options.stated(), **stack}
 
     def _fingerprint(self, reader: Reader) -> str:
         digest = hashlib.sha256(repr((*self.options.token(), *sorted(reader.header.rules))).encode())
@@ -48,6 +49,9 @@ class FileSource(StoredSource):
             paths = [path for path in own if not is_group(path)]
             if is_plain_folder(own[0]):
                 paths += mosaic_files(own[0])  # anew, to notice a file that was added
+            for layer in self.options.stack or ():
+                paths += mosaic_files(layer) if is_plain_folder(layer) else [] if is_group(layer) else [layer]
+            paths = [path for path in paths if not os.path.isdir(path)]  # a reader lists the files of its folder
             paths += reader.other_files()
         for file in dict.fromkeys(file for path in paths for file in (path, *sidecars(path))):
             with opening(file):

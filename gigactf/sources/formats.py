@@ -8,15 +8,15 @@ from gigactf import storage
 from gigactf.sources import paths
 from gigactf.sources.collar import without_collar
 from gigactf.sources.masked import MissingTiles
-from gigactf.sources.options import Options
+from gigactf.sources.options import NO_VALUE, Options
 from gigactf.sources.reader import Reader, opening, some
 from gigactf.sources.series import record_series
 from gigactf.sources.settling import settle
 
+JPEG_2000 = (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")
 # Only these of GDAL's drivers are used: others would take a text file for a table of heights, or for a web service.
 GDAL_DRIVERS = {
-    b"\0\0\0\x0cjP  ": "JP2OpenJPEG",
-    b"\xff\x4f\xff\x51": "JP2OpenJPEG",
+    **dict.fromkeys(JPEG_2000, "JP2OpenJPEG"),
     b"EHFA_HEADER_TAG": "HFA",
     b"RIFF": "WEBP",
     b"GIF8": "GIF",
@@ -26,7 +26,20 @@ NETCDF = (b"CDF\1", b"CDF\2", b"CDF\5", b"\x89HDF\r\n\x1a\n")
 
 
 def open_reader(location: str | tuple[str, ...], options: Options) -> Reader:
-    collars = options.palette and options.nodata is None  # in a mask, 0 is a value like any other
+    reader = _open_layer(location, options)
+    if not (options.stack or options.cloud or reader.header.quality):
+        return reader
+    from gigactf.sources.layers import Layer, combine_layers
+
+    # The other options are about the first image: a DEM has no such series, and there 0 is a height.
+    further = Options(cloud=options.cloud)
+    layers = [Layer(storage.public(location if isinstance(location, str) else location[0]), reader)]
+    layers += [Layer(storage.public(path), _open_layer(path, further)) for path in options.stack or ()]
+    return combine_layers(layers, options.cloud)
+
+
+def _open_layer(location: str | tuple[str, ...], options: Options) -> Reader:
+    collars = options.finds_collars
     if not isinstance(location, str):
         return _open_several(location, options, options.mosaic, collars)
     with opening(location):
@@ -39,15 +52,36 @@ def open_reader(location: str | tuple[str, ...], options: Options) -> Reader:
         return reader
 
 
+def _open_band(path: str) -> Reader:
+    """Only formats that hold their own pixels: a VRT would let a product's metadata have any file read."""
+    with opening(path):
+        storage.forget_redirect(path)
+        head = storage.read_range(path, 0, 16)
+        if paths.kind_of(head) == "TIFF":
+            return settle(_open_tiff(path, Options()), Options())
+        if not head.startswith(JPEG_2000):
+            raise ValueError("a product's band must be a TIFF or JPEG 2000 file; download it again")
+        return _open_with_gdal(path, "JP2OpenJPEG")
+
+
 def _open_several(files: Sequence[str], options: Options, mosaic: bool, collars: bool) -> Reader:
     from gigactf.sources.grouping import combine
 
-    return combine({path: _open_one(path, options) for path in files}, mosaic, collars)
+    readers = {path: _open_one(path, options) for path in files}
+    for path in [path for path in files if readers[path].header.quality]:
+        from gigactf.sources.layers import Layer, combine_layers
+
+        readers[path] = combine_layers([Layer(storage.public(path), readers[path])], None)
+    return combine(readers, mosaic, collars)
 
 
 def _open_one(path: str, options: Options) -> Reader:
     with opening(path):
         storage.forget_redirect(path)
+        if paths.is_product(path):
+            from gigactf.sources.products import open_product
+
+            return settle(open_product(path, _open_band, options.cloud != NO_VALUE), options)
         if paths.is_zarr(path):
             from gigactf.sources.ome_zarr import ZarrReader
 
@@ -87,6 +121,8 @@ def _open_file(path: str, options: Options) -> Reader:
     for signature, driver in GDAL_DRIVERS.items():
         if head.startswith(signature):
             return _open_with_gdal(path, driver)
+    if head.startswith(b"PK\3\4") or head[257:262] == b"ustar":
+        raise ValueError("it is not an image but an archive; unpack it, and give the folder or the file")
     raise ValueError("it is not an image in a format that gigactf reads" if head else "the file is empty")
 
 

@@ -38,7 +38,7 @@ def combine(readers: dict[str, Reader], mosaic: bool, collars: bool) -> Reader:
 
     scenes, wider = _scenes(footprints, boxes)
     if not mosaic and len(scenes) > 1:
-        advice = "to lay files side by side, add --mosaic"
+        advice = "to lay files side by side, add --mosaic; to cut one to the other, give it with --stack"
         raise misfit(paths[scenes[1][0]], paths[scenes[0][0]], "covers another area than", advice)
     if mosaic and (lone := next((scene for scene in scenes if len(scene) == 1), None)):
         how = "is alone in its area, unlike the bands beside"

@@ -65,6 +65,7 @@ class ValuesByBand(Masked):
         words = ", ".join("none" if value is None else f"{value:.7g}" for value in self._colour or self._values)
         header = reader.header.marking(f"the values ({words})")
         header = replace(header, nodata=None, band_nodata=(), nodata_colour=(), has_mask=True)
+        header.gap_values = () if self._colour else self._values
         header.rules |= {"no-data by band"}
         super().__init__(reader, header)
 

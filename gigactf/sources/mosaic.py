@@ -85,7 +85,7 @@ class Mosaic(Combined):
         return is_hidden
 
     def _has_data(self, pixels: Pixels) -> np.ndarray:
-        valid = for_each_band(pixels.valid, pixels.data.shape).all(axis=2)
+        valid = np.asarray(for_each_band(pixels.valid, pixels.data.shape).all(axis=2))
         roles = self.header.roles
         return valid & (pixels.data[..., roles.index("alpha")] > 0) if "alpha" in roles else valid
 

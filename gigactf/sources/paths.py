@@ -29,6 +29,8 @@ SIGNATURES = {
     "JPEG": (b"\xff\xd8\xff",),
 }
 ZARR_FILES = ("zarr.json", ".zattrs")
+SENTINEL_METADATA = ("MTD_MSIL1C.xml", "MTD_MSIL2A.xml")
+LANDSAT_METADATA = "_MTL.txt"
 NOT_IMAGES = (".ovr", ".msk", ".aux", ".rrd", ".bak", "~")  # may be TIFF inside
 
 
@@ -40,6 +42,8 @@ def stem_of(path: storage.PathLike) -> str:
     """The file's name without its extension: "a" for "a.svs", "a.ome.tif" and "a.ome.zarr"."""
     name = storage.name_of(storage.locate(path))
     stem, suffix = os.path.splitext(name)
+    if name in SENTINEL_METADATA:  # all products have the same
+        return stem_of(os.path.dirname(storage.public(storage.locate(path))))
     if suffix[1:].isdigit():  # "1.2.840" and "scan.01" are names, not extensions
         return name
     return stem[:-4] if stem.lower().endswith(".ome") and len(stem) > 4 else stem
@@ -61,7 +65,29 @@ def find_images(folder: storage.PathLike) -> list[str]:
 
 def is_plain_folder(path: str) -> bool:
     """A folder of files, and not one that is itself an image."""
-    return storage.is_folder(path) and not (is_zarr(path) or is_dicom_folder(path))
+    return storage.is_folder(path) and not (is_zarr(path) or is_dicom_folder(path) or product_metadata(path))
+
+
+def product_metadata(folder: str) -> list[str]:
+    """The names of the files that make a folder a Sentinel-2 or Landsat product."""
+    return [name for name in storage.list_folder(folder) if _is_product_metadata(name)]
+
+
+def _is_product_metadata(name: str) -> bool:
+    return name in SENTINEL_METADATA or (name.endswith(LANDSAT_METADATA) and not name.startswith("."))
+
+
+def is_product(path: str) -> bool:
+    if storage.name_of(path).lower().endswith(IMAGE_SUFFIXES):  # which saves a request
+        return False
+    return is_description(path) or (storage.is_folder(path) and bool(product_metadata(path)))
+
+
+def is_description(path: str) -> bool:
+    """Whether it is named as a product's metadata or as a STAC item, whose URL in a STAC API has no ending."""
+    name = storage.name_of(path)
+    is_served = storage.is_remote(path) and re.search(r"/collections/[^/]+/items/[^/]+$", path.partition("?")[0])
+    return _is_product_metadata(name) or name.lower().endswith((".json", ".geojson")) or bool(is_served)
 
 
 def is_zarr(path: str) -> bool:
@@ -72,7 +98,7 @@ def is_zarr(path: str) -> bool:
 
 def is_group(path: str) -> bool:
     """Whether the path stands for many files."""
-    return is_zarr(path) or storage.is_folder(path)
+    return is_zarr(path) or is_description(path) or storage.is_folder(path)
 
 
 def dicom_files(folder: str) -> list[str]:
@@ -86,7 +112,7 @@ def is_dicom_folder(path: str) -> bool:
 def _is_image(path: str) -> bool:
     name = path.lower()
     if os.path.isdir(path):
-        return name.endswith(".zarr") or is_dicom_folder(path)
+        return name.endswith(".zarr") or is_dicom_folder(path) or bool(product_metadata(path))
     if name.endswith(IMAGE_SUFFIXES) or raw_header(path):
         return True
     if name.endswith(NOT_IMAGES) or not os.path.isfile(path):

@@ -61,9 +61,10 @@ class Part:
 class Combined(Reader):
     def __init__(self, parts: list[Part], header: Header) -> None:
         self._parts, self.header = parts, header
+        self.files: Sequence[str] = ()  # those of its parts, where the user named only a description of them
 
     def other_files(self) -> Sequence[str]:
-        return [file for part in self._parts for file in part.stored.other_files()]
+        return [*self.files, *(file for part in self._parts for file in part.stored.other_files())]
 
 
 def whole_header(parts: list[Part], finest: Header, geo: Georeference | None, shape: tuple[int, int]) -> Header:
@@ -85,6 +86,7 @@ def whole_header(parts: list[Part], finest: Header, geo: Georeference | None, sh
         details={"files": str(sum(int(each.details.get("files", 1)) for each in headers))},
         striped=any(Retiled(part.stored).header.striped for part in parts),
         covered=None,
+        gap_values=finest.gap_values if len({(each.gap_values, each.names) for each in headers}) == 1 else (),
         series=(),
         chosen_series=0,
         notes=tuple(f"{some(names)}: {note}" for note, names in sayers.items()),
@@ -136,7 +138,7 @@ def place(
     boxes = []
     for path, crs, (height, width), matrix in zip(paths, systems, shapes, matrices, strict=True):
         if not same_crs(crs, systems[finest]):
-            raise misfit(path, paths[finest], "has another CRS than", "reproject it, with gdalwarp for example")
+            raise misfit(path, paths[finest], "has another CRS than", "reproject it, or add it as bands with --stack")
         (across, shear_x, left), (shear_y, down, top), _ = np.linalg.solve(matrices[finest], matrix)
         if min(across, down) <= 0 or math.hypot(shear_x * height, shear_y * width) > 0.5:
             raise misfit(path, paths[finest], "is turned or flipped against", "resample it, with gdalwarp for example")

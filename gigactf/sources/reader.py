@@ -45,11 +45,13 @@ class Header:
     striped: bool = False
     names: tuple[str, ...] = ()  # of every stored band, as the file states them
     band_nodata: tuple[float | None, ...] = ()  # a value for each band, where they differ
+    gap_values: tuple[float | None, ...] = ()  # the same, once the reader itself judges whole pixels by them
     nodata_colour: tuple[float, ...] = ()  # GDAL's NODATA_VALUES, which all bands must hold at once
     has_mask: bool = False  # the file says of each pixel whether it is valid
     # Which bands some file covers in a window of a level, where the reader gives 0 for the others and calls it valid.
     covered: Callable[[int, Window], np.ndarray | None] | None = None
     auxiliary: tuple[int, ...] = ()  # bands, such as a DEM beside a scene, that alone do not make a pixel valid
+    quality: str | None = None  # a product's quality band, which is its last, until cloud is masked by it
     orientation: int = 1  # EXIF's and TIFF's tag
     is_photograph: bool = False  # picture viewers, which heed that tag, are what its users look at it with
     scanned: Window | None = None

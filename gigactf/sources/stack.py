@@ -45,7 +45,7 @@ class Stack(Combined):
         return Pixels(padded, covered)
 
 
-def stack(readers: dict[str, Reader], names: Sequence[str], scene: Sequence[int]) -> Reader:
+def stack(readers: dict[str, Reader], names: Sequence[str], scene: Sequence[int]) -> Stack:
     """The image spans the files at the positions in `scene`; the others, such as a larger DEM, are cut to it."""
     finest, geo, shape, boxes = place(readers, scene)
     parts = [Part(path, reader, box) for (path, reader), box in zip(readers.items(), boxes, strict=True)]
@@ -82,6 +82,7 @@ def _with_bands(header: Header, parts: list[Part], stems: Sequence[str], names: 
     stated: list[str] = []
     scales: list[float] = []
     offsets: list[float] = []
+    gap_values: list[float | None] = []
     for part, stem, name in zip(parts, stems, names, strict=True):
         own, count = part.header, len(part.header.roles)
         roles += [stem] if count == 1 else [f"{stem} {role}" for role in own.roles]
@@ -89,6 +90,9 @@ def _with_bands(header: Header, parts: list[Part], stems: Sequence[str], names: 
         scale, offset = own.scaling or ([1] * count, [0] * count)
         scales += scale
         offsets += offset
+        # The reader judges a lone band by itself, and in 8 bits the value may be part of a colour.
+        is_judged = count == 1 or own.dtype.itemsize == 1 or header.nodata is not None
+        gap_values += [None] * count if is_judged else own.gap_values or [own.nodata] * count
     dtype = np.result_type(*(part.header.dtype for part in parts))
     check_size(header.levels[0].shape, len(roles), dtype)
     return replace(
@@ -98,5 +102,6 @@ def _with_bands(header: Header, parts: list[Part], stems: Sequence[str], names: 
         roles=tuple(roles),
         names=tuple(stated),
         palette=None,
+        gap_values=tuple(gap_values),
         scaling=(scales, offsets) if any(part.header.scaling for part in parts) else None,
     )

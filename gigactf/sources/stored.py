@@ -6,8 +6,10 @@ import threading
 from abc import abstractmethod
 from typing import NamedTuple
 
+import numpy as np
+
 from gigactf.grid import Window
-from gigactf.sources.bands import Bands
+from gigactf.sources.bands import Bands, as_integers
 from gigactf.sources.base import ImageInfo, Pixels, Source
 from gigactf.sources.options import Options
 from gigactf.sources.reader import Reader, failure, opening
@@ -60,7 +62,8 @@ class StoredSource(Source):
             raise IndexError(f"level {level} has no tile ({row}, {column})")
         window = Window(y, x, min(y + rows, height), min(x + columns, width))
         try:
-            return bands.with_gaps(reader.read_covered(level, window)) if gaps else bands(reader.read(level, window))
+            pixels = bands.with_gaps(reader.read_covered(level, window)) if gaps else bands(reader.read(level, window))
+            return pixels if self.options.dtype is None else as_integers(pixels, info.dtype)
         except Exception as error:  # each codec has its own kinds
             raise failure(self.name, f"read the tile at x={x}, y={y} of level {level}", error) from None
 
@@ -74,7 +77,7 @@ class StoredSource(Source):
         info = ImageInfo(
             format=header.format,
             levels=header.levels,
-            dtype=bands.dtype,
+            dtype=np.dtype(self.options.dtype or bands.dtype),
             bands=bands.roles,
             pixel_size=self.options.pixel_size or header.pixel_size,
             geo=header.geo,

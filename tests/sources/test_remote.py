@@ -17,11 +17,14 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 from gigactf import storage
-from gigactf.errors import ImageError, StoreError
+from gigactf.errors import GigactfError, ImageError, StoreError
 from gigactf.sources import describe, open_image
 from tests.sources import slide_writers
+from tests.sources.products import write_item
 from tests.sources.samples import SAMPLES
-from tests.sources.writers import noise, read_all, write_tiff
+from tests.sources.test_gaps import with_gaps
+from tests.sources.test_products import sentinel_item
+from tests.sources.writers import noise, read_all, shifted, write_raster, write_tiff
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -274,3 +277,26 @@ def test_credentials_in_an_s3_url_are_refused_unseen(s3):
     with pytest.raises(ImageError, match="environment") as caught:
         open_image("s3://me:secret@bucket/a.tif")
     assert "secret" not in str(caught.value)
+
+
+def test_a_stac_item_and_a_stack_at_urls(server, tmp_path):
+    item = sentinel_item(tmp_path, "common names")
+    (tmp_path / "collections" / "c" / "items").mkdir(parents=True)
+    (tmp_path / "collections" / "c" / "items" / "scene").write_text(
+        item.read_text().replace("a.SAFE", "../../../a.SAFE")
+    )
+    dem = write_raster(tmp_path / "dem.tif", noise(30, 30, 1), **shifted(-7.5, -7.5, 3))
+    source = open_image(f"{server.url}/collections/c/items/scene", stack=f"{server.url}/dem.tif?token=secret")
+    np.testing.assert_array_equal(with_gaps(source), with_gaps(open_image(item, stack=dem)))
+    assert source.stem == "scene" and "secret" not in repr((describe(source), source.recipe()))
+    assert all("Range" in request.headers for request in server.requests if ".tif" in request.path)
+
+
+def test_a_remote_item_opens_no_local_file(server, tmp_path):
+    write_raster(tmp_path / "a.tif", noise(8, 8))
+    for prefix, cause in (("file:", "is no URL"), ("file://", "not supported")):
+        write_item(tmp_path / "item.json", {"image": {"href": f"{prefix}{tmp_path}/a.tif"}})
+        with pytest.raises(GigactfError, match=cause):
+            open_image(f"{server.url}/item.json")
+    write_item(tmp_path / "item.json", {"image": {"href": "/bucket/a.tif"}})  # a path is one on its server
+    assert open_image(f"{server.url}/item.json").shape == (8, 8)
