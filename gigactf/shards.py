@@ -102,6 +102,7 @@ class ShardedArray:
             "fill_value": self.fill,
             "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
             "attributes": {"stamp": self.stamp, **attributes},
+            "dimension_names": self._dimension_names,
         }
         write_json(storage.join(self.path, "zarr.json"), meta)
 
@@ -122,6 +123,12 @@ class ShardedArray:
                 elif strict and (not shard.found or place in shard):
                     raise shard.unusable()
         return out
+
+    @property
+    def _dimension_names(self) -> list[str]:
+        """xarray needs them, and one size for a name. Deeper arrays have grids of their own, so they share none."""
+        stem = storage.name_of(self.path).removesuffix(".zarr")
+        return ["y", "x"] if len(self.shape) == 2 else [f"{stem}_{axis}" for axis in range(len(self.shape))]
 
     @property
     def _shuffle(self) -> int:

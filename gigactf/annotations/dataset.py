@@ -5,7 +5,7 @@ from typing import Any
 
 from gigactf import sources
 from gigactf.annotations.base import Dataset, Example
-from gigactf.annotations.endings import is_vector
+from gigactf.annotations.endings import is_frame, is_vector
 from gigactf.annotations.legend import make_legend
 from gigactf.annotations.mask_files import open_mask
 from gigactf.annotations.names import Names, read_names
@@ -34,7 +34,8 @@ def open_dataset(
     """Pair images with their labels, and number the classes of them all.
 
     `images` and `labels` are one file, array or Source each; one folder each, paired by stem; lists of these;
-    many images with one georeferenced vector file; or a CSV of pairs alone. `classes` names ids or mask colours,
+    many images with one georeferenced vector file or GeoDataFrame; or a CSV of pairs alone.
+    `classes` names ids or mask colours,
     with None for those that are unlabelled, and `class_field` is the attribute of a vector file that holds the class.
     With `known`, a model's classes, the dataset has exactly those. With `earlier`, the classes of a model that is
     trained again, those that remain keep their ids and colours, and new ones get unused ones. `mosaic`, `bands`,
@@ -61,8 +62,8 @@ def open_dataset(
 def _read_labels(
     labels: Any, images: list[Source], names: Names, class_field: str | None, notes: Notes
 ) -> list[RawLabels | None]:
-    if (path := as_path(labels)) and is_vector(path):
+    if is_frame(labels) or is_vector(as_path(labels) or ""):
         from gigactf.annotations.vectors import read_shapes  # shapely, pyproj and rasterio are slow to import
 
-        return read_shapes(path, images, class_field, notes)
+        return read_shapes(labels, images, class_field, notes)
     return [open_mask(labels, image, names, notes) for image in images]

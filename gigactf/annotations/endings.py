@@ -10,6 +10,12 @@ ZIP_ENDINGS = (".zip", ".kmz")
 VECTOR_ENDINGS = JSON_ENDINGS + XML_ENDINGS + TABLE_ENDINGS + GIS_ENDINGS + ZIP_ENDINGS
 
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
+FRAME_NAME = "GeoDataFrame"  # in messages, in place of a path
+
+
+def is_frame(labels: object) -> bool:
+    """Whether it is a GeoDataFrame or a GeoSeries."""
+    return any(kind.__module__.startswith("geopandas.") for kind in type(labels).__mro__)
 
 
 def is_vector(path: str) -> bool:

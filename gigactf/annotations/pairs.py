@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from gigactf import sources, storage
-from gigactf.annotations.endings import TABLE_ENDINGS, is_vector
+from gigactf.annotations.endings import TABLE_ENDINGS, is_frame, is_vector
 from gigactf.annotations.names import fold
 from gigactf.annotations.notes import Notes
 from gigactf.annotations.text import listing, parse_table, read_limited, refusal
@@ -54,7 +54,7 @@ def find_pairs(images: Any, labels: Any, mosaic: bool, notes: Notes) -> list[Pai
         if not members or not all(map(as_path, members)):
             raise refusal(label_path, "a folder of labels is paired by file name; give arrays a list of labels instead")
         return _by_stem([os.fspath(member) for member in members], label_path, several, notes)
-    if len(members) != 1 and not (members and label_path and is_vector(label_path)):
+    if len(members) != 1 and not (members and (is_frame(labels) or is_vector(label_path or ""))):
         cause = f"one set of labels was given for {len(members)} images"
         raise refusal(label_path or "labels", f"{cause}; give a folder or list of labels, or one georeferenced vector")
     return [Pair(members, labels)]

@@ -1,6 +1,8 @@
 """Choose the reader for a file of shapes."""
 
+import os
 import tempfile
+from typing import Any
 
 import numpy as np
 import shapely
@@ -8,7 +10,16 @@ import shapely
 from gigactf import storage
 from gigactf.annotations.drawing import Drawing, check_points, repair
 from gigactf.annotations.dsa import is_dsa, read_dsa
-from gigactf.annotations.endings import GIS_ENDINGS, TABLE_ENDINGS, VECTOR_ENDINGS, XML_ENDINGS, ZIP_ENDINGS, is_vector
+from gigactf.annotations.endings import (
+    GIS_ENDINGS,
+    TABLE_ENDINGS,
+    VECTOR_ENDINGS,
+    XML_ENDINGS,
+    ZIP_ENDINGS,
+    is_frame,
+    is_vector,
+)
+from gigactf.annotations.frames import read_frame
 from gigactf.annotations.geojson import read_geojson
 from gigactf.annotations.kml import read_kml
 from gigactf.annotations.labelme import is_labelme, read_labelme
@@ -22,18 +33,24 @@ from gigactf.annotations.zipped import unpack
 _XML_READERS = {"ASAP_Annotations": read_asap, "Annotations": read_layers, "annotations": read_ndpa, "kml": read_kml}
 
 
-def read_drawing(path: str) -> Drawing:
-    name = storage.name_of(path)
-    if not is_vector(path):
-        raise refusal(path, f"is not a file of shapes; give one of {listing(VECTOR_ENDINGS, 20)}")
+def read_drawing(shapes: Any) -> Drawing:
+    """`shapes` is a path, or a GeoDataFrame."""
     with np.errstate(all="ignore"):  # NaN and overflow are refused below
-        drawing = _read_zip(path) if name.lower().endswith(ZIP_ENDINGS) else _read(path, {name: path})
+        drawing = read_frame(shapes) if is_frame(shapes) else _read_file(os.fspath(shapes))
+    path = drawing.path
     if not drawing.shapes:
         raise refusal(path, f"holds no shapes to use{drawing.skipped_in_words()}; draw some, or leave this file out")
     check_points(path, shapely.get_coordinates(drawing.shapes))
     for index in np.flatnonzero(shapely.is_empty(repair(drawing.shapes))).tolist():
         drawing.not_labels.setdefault(index, "have no area or length")
     return drawing
+
+
+def _read_file(path: str) -> Drawing:
+    name = storage.name_of(path)
+    if not is_vector(path):
+        raise refusal(path, f"is not a file of shapes; give one of {listing(VECTOR_ENDINGS, 20)}")
+    return _read_zip(path) if name.lower().endswith(ZIP_ENDINGS) else _read(path, {name: path})
 
 
 def _read_zip(path: str) -> Drawing:

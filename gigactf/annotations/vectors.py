@@ -1,6 +1,5 @@
 """Files of shapes, read as labels or as regions."""
 
-import os
 import warnings
 from functools import partial
 from typing import Any
@@ -25,8 +24,8 @@ from gigactf.classes import MAX_CLASSES
 from gigactf.sources.base import Source
 
 
-def place_regions(path: storage.PathLike, frame: Frame, name_field: str | None) -> list[tuple[str, Any]]:
-    drawing, notes = read_drawing(os.fspath(path)), Notes()
+def place_regions(shapes: Any, frame: Frame, name_field: str | None) -> list[tuple[str, Any]]:
+    drawing, notes = read_drawing(shapes), Notes()
     placement = Placer(drawing).place(frame)
     missing = len(drawing.shapes) - len(placement.indices)
     if not len(placement.indices):
@@ -39,9 +38,10 @@ def place_regions(path: storage.PathLike, frame: Frame, name_field: str | None) 
     return [(names[index], shape) for index, shape in zip(placement.indices, placement.shapes, strict=True)]
 
 
-def read_shapes(path: str, images: list[Source], class_field: str | None, notes: Notes) -> list[RawLabels | None]:
-    """The labels that one file gives each of the images; None where no shape lies on an image."""
-    drawing, classes = _classified(read_drawing(path), class_field)
+def read_shapes(shapes: Any, images: list[Source], class_field: str | None, notes: Notes) -> list[RawLabels | None]:
+    """The labels that one file or GeoDataFrame gives each of the images; None where no shape lies on an image."""
+    drawing, classes = _classified(read_drawing(shapes), class_field)
+    path = drawing.path
     keys: list[Key] = list(dict.fromkeys(classes))
     if len(keys) > MAX_CLASSES:
         cause = f"holds {len(keys)} classes ({listing(keys, 3)}), more than the limit of {MAX_CLASSES}"

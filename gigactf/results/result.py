@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,9 +12,12 @@ from gigactf import storage
 from gigactf.classes import LabelClass, classes_from_json, id_type, nodata_id
 from gigactf.errors import StoreError
 from gigactf.grid import Window
-from gigactf.results.folder import RUN, SUMMARY, partial_in_words, plane_path, read_summary
+from gigactf.results.folder import PLANES, RUN, SUMMARY, partial_in_words, plane_path, read_summary
 from gigactf.shards import ShardedArray
 from gigactf.sources import Georeference, Source, open_image
+
+if TYPE_CHECKING:
+    import xarray
 
 
 class Labelling(ABC):
@@ -25,6 +28,7 @@ class Labelling(ABC):
     label_scale: float
     fingerprint: str
     chunks: tuple[int, int]
+    geo: Georeference | None  # of the image
 
     @abstractmethod
     def read(self, window: Window, plane: str = "labels") -> np.ndarray:
@@ -52,6 +56,33 @@ class Labelling(ABC):
     def stop_depth(self) -> Any:
         """The level of the quad-tree that decided each label, from 1 at the root to T, as a Dask array."""
         return self._array("stop_depth")
+
+    def to_xarray(self) -> xarray.Dataset:
+        """The labels and their place on the map, computed or read only where they are used.
+
+        Returns
+        -------
+        xarray.Dataset
+            `labels`, `confidence` and, from a tree, `stop_depth`, as Dask arrays over `y` and `x`. Those are the
+            labels' centres: on the map, with the CRS in `spatial_ref` as rioxarray reads it, or else in image pixels.
+            The attributes of `labels` give `nodata`, and the classes as `flag_values` and `flag_meanings`.
+
+        Raises
+        ------
+        GigactfError
+            If xarray is not installed.
+
+        Examples
+        --------
+        >>> result.to_xarray().labels.sel(x=465_500, y=5_080_000, method="nearest").compute()  # doctest: +SKIP
+        """
+        from gigactf.results.xarrays import to_dataset
+
+        planes = {name: self._array(name) for name in PLANES if self._has(name)}
+        return to_dataset(planes, self.classes, self.geo, self.label_scale)
+
+    def _has(self, plane: str) -> bool:
+        return True
 
     def _array(self, plane: str) -> Any:
         import dask.array
@@ -118,6 +149,9 @@ class Result(Labelling):
 
     def read(self, window: Window, plane: str = "labels") -> np.ndarray:
         return self.plane(plane).read(window)
+
+    def _has(self, plane: str) -> bool:
+        return storage.exists(storage.join(plane_path(self.path, plane), "zarr.json"))
 
     def areas(self) -> list[dict[str, Any]]:
         return [dict(row) for row in self.summary["areas"]]
