@@ -101,7 +101,7 @@ class Layered(Reader):
                 sayers.setdefault(note, []).append(files[number])
             roles += [stem] if count == 1 else [f"{stem} {role}" for role in header.roles]
             # Not by their files, so that a model also takes another year's stack, or another place's.
-            names += map(without_count, header.names or ["unnamed"] * count)
+            names += map(without_count, header.names or [f"layer {number + 1}"] * count)
         check_size(first.levels[0].shape, len(roles), first.dtype)
         self.header = replace(
             first,
