@@ -73,7 +73,7 @@ def test_an_edited_table_is_kept(table, edit):
 def test_a_table_of_the_first_version(table, edit):
     path, command = table
     if path.name == "areas.csv":
-        rewrite(path, lambda rows: [row[:-1] for row in rows])
+        rewrite(path, lambda rows: [row[:9] for row in rows])
     without_checksums(path.parent)
     if edit:
         rewrite(path, EDITS[edit])

@@ -19,7 +19,6 @@ import gigactf
 from gigactf.annotations import open_dataset, read_regions
 from gigactf.errors import ImageError, LabelError
 from gigactf.grid import Window
-from gigactf.results.xarrays import write_group
 from gigactf.sources import open_image, undo_masking
 from tests.annotations.helpers import blank, noted, on_map, positions
 from tests.scenes import scene
@@ -161,11 +160,23 @@ def test_a_result_as_a_dataset(labelled):
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_stored_result_opens_in_xarray(model, labelled):
     path, result = labelled
-    (member,) = model.plan(path, path.parent)
-    write_group(member.work.folder, result.classes, result.geo, result.label_scale)
+    model.label(path).save(result.path)  # a run that finds all done leaves it whole
     stored = xarray.open_zarr(result.path)
     assert_placed_as_its_tiff(stored["labels.zarr"], result)
     np.testing.assert_array_equal(stored["confidence.zarr"], gigactf.open_result(result.path).confidence)
+
+
+def test_a_lazy_result_of_a_masked_copy_as_a_dataset(model, labelled):
+    path, result = labelled
+    assert_placed_as_its_tiff(model.label(rioxarray.open_rasterio(path, masked=True)).to_xarray().labels, result)
+
+
+def test_a_geodataframe_is_measured_as_its_file_is(labelled, tmp_path):
+    fields()[:2].to_file(tmp_path / "a.gpkg")
+    found, expected = (
+        gigactf.measure(labelled[1], each, name_field="crop") for each in (fields()[:2], tmp_path / "a.gpkg")
+    )
+    assert found == expected and len(found) == 6
 
 
 def test_a_result_of_format_1_as_a_dataset():

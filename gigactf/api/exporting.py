@@ -32,6 +32,7 @@ def export_result(
     simplify: str | float | None = None,
     coordinates: str | None = None,
     confidence: bool = False,
+    probabilities: bool = False,
     image_grid: bool = False,
     canvas: bool = False,
     ome_version: str | None = None,
@@ -69,6 +70,8 @@ def export_result(
         Of GeoJSON: QuPath's pixels, or the image's CRS, which is the default if it has one.
     confidence : bool, default False
         A raster of the confidence in percent, instead of the labels.
+    probabilities : bool, default False
+        A .tif with each class's probability in percent as a band, from a result that was labelled with them.
     image_grid : bool, default False
         A raster with a pixel for each pixel of the image, instead of each label.
     canvas : bool, default False
@@ -122,6 +125,7 @@ def export_result(
         simplify=simplify,
         coordinates=coordinates,
         confidence=confidence,
+        probabilities=probabilities,
         image_grid=image_grid,
         canvas=canvas,
         ome_version=None if ome_version is None else str(ome_version),
@@ -143,7 +147,7 @@ def export_result(
 
 def measure(
     result: Result | PathLike,
-    regions: PathLike | None = None,
+    regions: Any = None,
     path: PathLike | None = None,
     *,
     name_field: str | None = None,
@@ -163,8 +167,8 @@ def measure(
     ----------
     result : Result or path
         A saved result, its folder OUT/STEM, or a cohort's folder OUT.
-    regions : path, optional
-        A file of outlines, or a folder with a file named after each result's stem. By default, the whole image.
+    regions : path or GeoDataFrame, optional
+        The outlines, or a folder with a file named after each result's stem. By default, the whole image.
     path : path, optional
         A .csv file to write the rows to.
     name_field : str, optional
@@ -213,11 +217,10 @@ def measure(
     from gigactf.export.measuring import Options
 
     options = Options(name_field, min_area, each_object, each_image, *map(_several, (margin, around, against)))
+    outlines = storage.locate(regions) if isinstance(regions, str | os.PathLike) else regions
     notes: list[str] = []
     try:
-        return measure_tables.measure(
-            _saved_or_cohort(result), _located(regions), _located(path), options, overwrite, notes
-        )
+        return measure_tables.measure(_saved_or_cohort(result), outlines, _located(path), options, overwrite, notes)
     finally:
         for note in notes:
             warnings.warn(note, stacklevel=2)

@@ -29,6 +29,7 @@ from gigactf.cli import options, printing
     help="Of GeoJSON: pixels for QuPath, or the image's CRS.  [default: map if the image is georeferenced]",
 )
 @click.option("--confidence", is_flag=True, help="A raster of the confidence in percent, instead of the labels.")
+@click.option("--probabilities", is_flag=True, help="A .tif with a band for each class; needs 'label --probabilities'.")
 @click.option("--image-grid", is_flag=True, help="A raster with a pixel for each pixel of the image.")
 @click.option("--canvas", is_flag=True, help="A raster of a slide's whole canvas.  [default: its scanned area]")
 @click.option("--ome-version", type=click.Choice(["0.4", "0.5"]), help="Of OME-Zarr. QuPath reads 0.4.  [default: 0.5]")

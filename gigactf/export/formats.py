@@ -14,7 +14,7 @@ from gigactf.export.cohorts import Cohort, CohortError
 from gigactf.export.grids import LabelGrid
 from gigactf.export.request import ENDINGS, TILES, USUAL, VECTORS, Request, chosen_classes, names_a_file
 from gigactf.export.targets import FILE, FOLDERS, check_target, shapefile_parts, sweep_beside
-from gigactf.features.intake import SAME_SCALE
+from gigactf.features.input_spec import SAME_SCALE
 from gigactf.grid import Window
 from gigactf.ownership import Kind
 from gigactf.results.result import Result
@@ -218,12 +218,18 @@ def _write_raster(result: Result, path: str, kind: str, request: Request, classe
     grid, notes = _chosen_labels(result, request, classes)
     whole = Window.of(result.image_shape)
     frame = whole if request.canvas or result.geo else result.scanned
-    raster = Raster.of(result, grid, classes, request.confidence, request.image_grid, frame)
     if frame != whole:
         notes.append(
             f"It covers the scanned area, as QuPath does: {frame.shape[1]} x {frame.shape[0]} px "
             f"from x {frame.x0}, y {frame.y0}. --canvas covers the whole slide."
         )
+    if request.probabilities:
+        from gigactf.results.probabilities import write_probabilities
+
+        height, width = write_probabilities(path, FILE, result, classes, frame)
+        storage.remove(f"{path}.aux.xml")  # the class names of labels that were exported there
+        return Exported(path, f"TIFF of the probabilities, {width} x {height} px with a band a class", None, notes)
+    raster = Raster.of(result, grid, classes, request.confidence, request.image_grid, frame)
     if kind == "OME-Zarr":
         from gigactf.export.ome_zarr import write_ome_zarr
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gigactf import storage
 from gigactf.annotations.names import fold
 from gigactf.errors import GigactfError
 from gigactf.export.amounts import is_slide
 from gigactf.export.cohorts import Cohort, CohortError, outlines_by_stem
-from gigactf.export.measuring import CLASS_COLUMNS, OBJECT_COLUMNS, Options, Row, measure_result
+from gigactf.export.measuring import AREAS_AND_OBJECTS, CLASS_COLUMNS, OBJECT_COLUMNS, Options, Row, measure_result
 from gigactf.export.targets import check_inputs, check_target
 from gigactf.ownership import OccupiedError
 from gigactf.results.result import Result
@@ -20,7 +20,7 @@ FIGURES = ("pixels", "share", "area_mm2", "area_ha", "objects")
 
 
 def columns_of(columns: Iterable[str], cohort: bool, zones: bool, hectares: bool) -> tuple[str, ...]:
-    region, number, *others = (name for name in columns if hectares or not name.endswith("area_ha"))
+    region, number, *others = (name for name in columns if hectares or not name.endswith("_ha"))
     return *(["image"] if cohort else []), region, number, *(["zone"] if zones else []), *others
 
 
@@ -28,7 +28,7 @@ TABLE = table_kind(
     IMAGE_COLUMNS,
     *(
         columns_of(listed, *form)
-        for listed in (CLASS_COLUMNS, OBJECT_COLUMNS)
+        for listed in (CLASS_COLUMNS, AREAS_AND_OBJECTS, OBJECT_COLUMNS)
         for form in product((False, True), repeat=3)
     ),
 )
@@ -40,14 +40,14 @@ class Measured(NamedTuple):
 
 
 def measure(
-    results: Result | Cohort, regions: str | None, path: str | None, options: Options, overwrite: bool, notes: list[str]
+    results: Result | Cohort, regions: Any, path: str | None, options: Options, overwrite: bool, notes: list[str]
 ) -> list[Row]:
     options.check(regions is not None)
     if path is not None and not storage.name_of(path).lower().endswith(".csv"):
         raise GigactfError(f"{storage.public(path)}: the table is written as CSV; give a name that ends in .csv")
     stems = results.stems if isinstance(results, Cohort) else [storage.name_of(results.path)]
-    outlines, one_file = dict.fromkeys(stems, regions), regions is not None and not storage.is_folder(regions)
-    if regions is not None and not one_file:
+    outlines, one_file = dict.fromkeys(stems, regions), not (isinstance(regions, str) and storage.is_folder(regions))
+    if not one_file:
         paired, unpaired = outlines_by_stem(regions, stems)
         outlines = dict(paired)
         notes += unpaired
@@ -55,7 +55,7 @@ def measure(
     def measure_one(result: Result) -> Measured:
         if path is not None:
             check_inputs(result, path)
-        if regions and one_file and len(stems) > 1 and result.geo is None:
+        if isinstance(regions, str) and one_file and len(stems) > 1 and result.geo is None:
             raise GigactfError(
                 f"{storage.public(regions)}: one file of outlines serves several images only if they are "
                 "georeferenced; give a folder that has a file for each stem"
@@ -93,7 +93,7 @@ def measure(
 
 def _shown(stem: str, measured: Measured, columns: tuple[str, ...]) -> list[Row]:
     """Its rows with just these columns, in place, since there may be one for each object."""
-    blank = {name: None for name in columns if measured.slide and name.endswith("area_ha")}
+    blank = {name: None for name in columns if measured.slide and name.endswith("_ha")}
     for index, row in enumerate(measured.rows):
         row.update(blank, image=stem)
         measured.rows[index] = {name: row[name] for name in columns}

@@ -8,23 +8,27 @@ import shapely
 
 from gigactf import storage
 from gigactf.annotations import read_regions
+from gigactf.annotations.endings import FRAME_NAME
 from gigactf.annotations.placing import simple_parts
 from gigactf.annotations.text import refusal
 from gigactf.errors import GigactfError
 from gigactf.export.amounts import Area, parse_area
+from gigactf.export.confidence import tally_codes
 from gigactf.export.cover import outline_edges
-from gigactf.export.grids import BLOCK, LabelGrid
+from gigactf.export.grids import BLOCK, LabelGrid, reader
 from gigactf.export.margins import Margins
 from gigactf.export.objects import Objects
 from gigactf.export.request import chosen_classes
-from gigactf.results.areas import area_rows
+from gigactf.results.areas import CONFIDENCE_COLUMNS, confidence_cells
+from gigactf.results.rasters import Read
 from gigactf.results.result import Result
 from gigactf.results.tables import AREA_COLUMNS, area_cells
 
 FIRST = ("region", "region_number", "id", "class")
 SIZE = ("pixels", *AREA_COLUMNS)
 MEDIAN, LARGEST = (tuple(f"{which}_object_{column}" for column in SIZE) for which in ("median", "largest"))
-CLASS_COLUMNS = (*FIRST, "pixels", "share", *AREA_COLUMNS, "objects", *MEDIAN, *LARGEST, "region_labelled")
+AREAS_AND_OBJECTS = (*FIRST, "pixels", "share", *AREA_COLUMNS, "objects", *MEDIAN, *LARGEST, "region_labelled")
+CLASS_COLUMNS = (*AREAS_AND_OBJECTS, *CONFIDENCE_COLUMNS)
 OBJECT_COLUMNS = (*FIRST, *SIZE, "x", "y")
 REST = "rest"  # the zone that no margin of a class reaches
 
@@ -73,13 +77,14 @@ class Zone(NamedTuple):
     objects: Objects
     codes: list[int]  # the id that each of the result's classes has among the objects of this zone
     labelled: float | None
+    edges: np.ndarray | None  # of its outline, in labels
 
 
-def measure_result(result: Result, path: str | None, options: Options, notes: list[str]) -> list[Row]:
-    """The rows for the outlines in `path`, or for the whole image. Each has a `zone`, which may be None."""
+def measure_result(result: Result, outlines: Any, options: Options, notes: list[str]) -> list[Row]:
+    """The rows for the outlines in a file or a GeoDataFrame, or for the whole image. Each has a `zone`, which may be None."""
     grid, least = LabelGrid.of(result), parse_area(options.min_area or 0, "--min-area", result)
     margins = Margins.of(result, options.margins) if options.margins else None
-    regions = _regions(result, path, options, notes)
+    regions = _regions(result, outlines, options, notes)
     if margins and options.around:
         inside = chosen_classes(result, options.around, "--around")
         outside = [c for c in chosen_classes(result, options.against, "--against") if c not in inside]
@@ -90,10 +95,15 @@ def measure_result(result: Result, path: str | None, options: Options, notes: li
         grid = margins.around_class(grid, inside, outside, least)
 
     rows: list[Row] = []
-    columns, cells_of = (OBJECT_COLUMNS, _object_cells) if options.each_object else (CLASS_COLUMNS, _class_cells)
+    columns, confidence = OBJECT_COLUMNS if options.each_object else CLASS_COLUMNS, reader(result, "confidence")
     for number, name, shape in regions:
         for zone in _zones(result, grid, shape, margins, bool(options.around)):
-            for cells in cells_of(result, zone, least):
+            found = (
+                _object_cells(result, zone, least)
+                if options.each_object
+                else _class_cells(result, zone, least, confidence)
+            )
+            for cells in found:
                 rows.append(dict(zip(columns, (name, number, *cells), strict=True), zone=zone.name))
     if options.around and all(row["zone"] in ("core", REST) or not row["pixels"] for row in rows):
         notes.append(f"{storage.public(result.path)}: the border of --around is not there, so the margins are empty.")
@@ -101,11 +111,12 @@ def measure_result(result: Result, path: str | None, options: Options, notes: li
     return rows
 
 
-def _regions(result: Result, path: str | None, options: Options, notes: list[str]) -> list[tuple[int, str, Any]]:
+def _regions(result: Result, outlines: Any, options: Options, notes: list[str]) -> list[tuple[int, str, Any]]:
     """The number, name and polygons of each, in the order that is quickest to read. None is the whole image."""
-    if path is None:
+    if outlines is None:
         return [(1, storage.name_of(result.path), None)]
-    shapes = read_regions(path, result.image_shape, result.geo, result.origin, options.name_field)
+    path = outlines if isinstance(outlines, str) else FRAME_NAME
+    shapes = read_regions(outlines, result.image_shape, result.geo, result.origin, options.name_field)
     regions = [(name, shape) for name, shape in shapes if shape.area]
     if not regions:
         raise refusal(path, "holds only points and lines, which have no area; outline the regions with polygons")
@@ -128,41 +139,39 @@ def _polygons(shape: Any) -> Any:
 
 def _zones(result: Result, grid: LabelGrid, shape: Any, margins: Margins | None, coded: bool) -> Iterator[Zone]:
     """Those of one region. A `coded` grid is from `Margins.around_class`."""
-
-    def inside(polygons: Any) -> tuple[Objects, float | None]:
-        objects = Objects(grid, None if polygons is None else outline_edges(polygons) / grid.scale)
-        pixels = result.image_shape[0] * result.image_shape[1] if polygons is None else polygons.area
-        return objects, round(float(objects.pixels.sum() / pixels), 6) if pixels else None
-
     ids = [c.id for c in result.classes]
+
+    def inside(polygons: Any) -> Zone:
+        edges = None if polygons is None else outline_edges(polygons) / grid.scale
+        objects = Objects(grid, edges)
+        pixels = result.image_shape[0] * result.image_shape[1] if polygons is None else polygons.area
+        return Zone(None, objects, ids, round(float(objects.pixels.sum() / pixels), 6) if pixels else None, edges)
+
     if margins and not coded:
         for name, polygons in zip(margins.zones, margins.around_outline(shape), strict=True):
-            objects, labelled = inside(_polygons(polygons))
-            yield Zone(name, objects, ids, labelled)
+            yield inside(_polygons(polygons))._replace(name=name)
         return
-    objects, labelled = inside(shape)
+    whole = inside(shape)
     if margins is None:
-        yield Zone(None, objects, ids, labelled)
+        yield whole
         return
     for place, name in enumerate([*margins.zones, REST]):
-        yield Zone(name, objects, [place * len(ids) + k + 1 for k in range(len(ids))], labelled)
+        yield whole._replace(name=name, codes=[place * len(ids) + k + 1 for k in range(len(ids))])
 
 
-def _class_cells(result: Result, zone: Zone, least: Area) -> Iterator[tuple[Any, ...]]:
+def _class_cells(result: Result, zone: Zone, least: Area, confidence: Read) -> Iterator[tuple[Any, ...]]:
     objects = zone.objects
     counted, members = least.reached_by(objects.pixels, objects.metres), [objects.ids == code for code in zone.codes]
-    pixels, metres = (np.array([sizes[m].sum() for m in members]) for sizes in (objects.pixels, objects.metres))
-    for row, member in zip(
-        area_rows(result.classes, pixels, metres if result.pixel_size else None), members, strict=True
-    ):
+    sums = tally_codes(objects.grid, confidence, objects.bands, zone.edges, zone.codes)
+    for row, member in zip(sums.rows(result.classes, physical=bool(result.pixel_size)), members, strict=True):
         chosen = member & counted
         count, sizes = int(np.count_nonzero(chosen)), [None] * (2 * len(SIZE))
         if count:
             in_order = np.sort([objects.pixels[chosen], objects.metres[chosen]])
             median = (in_order[:, (count - 1) // 2] + in_order[:, count // 2]) / 2
             sizes = [*_size(result, *median.tolist()), *_size(result, *in_order[:, -1].tolist())]
-        areas = area_cells(row["area_m2"])
-        yield row["id"], row["class"], row["pixels"], row["share"], *areas, count, *sizes, zone.labelled
+        areas = row["pixels"], row["share"], *area_cells(row["area_m2"])
+        yield row["id"], row["class"], *areas, count, *sizes, zone.labelled, *confidence_cells(row)
 
 
 def _object_cells(result: Result, zone: Zone, least: Area) -> Iterator[tuple[Any, ...]]:

@@ -36,6 +36,7 @@ class Request(NamedTuple):
     simplify: str | float | None
     coordinates: str | None
     confidence: bool
+    probabilities: bool
     image_grid: bool
     canvas: bool
     ome_version: str | None
@@ -67,6 +68,12 @@ class Request(NamedTuple):
         rasters = "is for rasters; write a .tif, .ome.tif or .ome.zarr"
         rules = (
             (("confidence", "image_grid", "canvas"), not (shapes or tiles), rasters),
+            (("probabilities",), kind == "COG", "is for a TIFF with a band for each class; write a .tif"),
+            (
+                ("confidence", "image_grid", "min_area"),
+                not self.probabilities,
+                "does not go with --probabilities; leave one out",
+            ),
             (("simplify", "uncertain", "sample"), shapes, "is for shapes; write a .geojson or .gpkg"),
             (("tile", "scale", "overlap", "min_share"), tiles, "is for tiles; write a .h5 or .csv"),
             (("coordinates",), kind == "GeoJSON", "is for GeoJSON; leave it out"),

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from gigactf.errors import ModelError
-from gigactf.sources import BandChoice, Source, format_length, pick_bands
+from gigactf.sources import BandChoice, Source, format_length, pick_bands, undo_masking
 
 SAME_SCALE = 0.05  # scanners of one magnification differ by less, and resampling would only blur
 SCALES = (1 / 8, 128)
@@ -52,8 +52,9 @@ class InputSpec(NamedTuple):
         )
 
     def match(self, image: Source, owner: str = "the model") -> Source:
-        """The image with the bands of training, in their order."""
-        return image if self.band_choice is None else pick_bands(image, self.band_choice, owner)
+        """The image with the bands of training, in their order; and of their type, if it is a masked copy."""
+        image = image if self.band_choice is None else pick_bands(image, self.band_choice, owner)
+        return undo_masking(image, self.dtype)
 
     def notes_on(self, image: Source) -> list[str]:
         """What is left out or assumed when the model reads it, each to be printed after the image's name."""

@@ -30,6 +30,7 @@ from gigactf.results.folder import ResultFolder, read_summary
 from gigactf.results.overlay import overlay_jpeg, to_rgb
 from gigactf.results.placement import category_names, tiff_placement
 from gigactf.results.rasters import look_up, write_labels
+from gigactf.results.xarrays import write_group
 from gigactf.shards import Place, write_json
 from gigactf.sources import Source
 from gigactf.version import __version__
@@ -142,6 +143,8 @@ class ImageWork(ABC):
         self.folder.tidy()
         if self.image.fingerprint() != self.image_fingerprint:
             raise ImageError(f"{self.image.name}: it changed while it was being labelled; run the command again")
+        # Even where all else is intact, since each run writes the planes' metadata anew.
+        write_group(self.folder, self.classes, self.image.info.geo, self.label_scale)
         if all(note.reused for note in notes) and (summary := self._intact_summary()):
             return summary
         info, sums = self.image.info, total(notes)

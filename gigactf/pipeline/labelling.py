@@ -27,6 +27,7 @@ from gigactf.pipeline.note import Note
 from gigactf.results.areas import PixelAreas, Tally
 from gigactf.results.folder import FILES, FORMAT_VERSION, OWN_INDEX, PROBABILITIES, LeafPlane, ResultFolder
 from gigactf.results.rasters import look_up
+from gigactf.results.xarrays import COORDINATE_FILES
 from gigactf.shards import Place
 from gigactf.smemm.descent import Descent, enlarge
 from gigactf.smemm.model import Smemm
@@ -126,7 +127,10 @@ class TreeWork(ImageWork):
         by_leaf = sum(index.groups) * (len(tree.windows) + 3) + STATE_BYTES
         return {
             "tasks": len(self.blocks()) + 1,
-            "files": (len(self.blocks()) + 1) * (len(self.folder.planes) + len(arrays) + 1) + len(FILES) + 1,
+            "files": (len(self.blocks()) + 1) * (len(self.folder.planes) + len(arrays) + 1)
+            + len(FILES)
+            + COORDINATE_FILES
+            + 1,
             "memory_bytes": min(CACHE_BYTES + PATCH_BYTES, 2 * index.window.area * index.bands)
             + section.reduced(tree.leaf).area * by_leaf,
             # Counts are uint16, and compress to under half.

@@ -27,6 +27,7 @@ class LazyResult(Labelling):
         self._saved: Result | None = None
         self.notes = model.input_spec.notes_on(work.image)  # what is left out or assumed
         self.classes, self.label_scale, self.fingerprint = model.classes, work.label_scale, work.folder.fingerprint
+        self.geo = work.image.info.geo
         self.shape, self.chunks = work.folder.shape, (work.folder.chunk, work.folder.chunk)
 
     def read(self, window: Window, plane: str = "labels") -> np.ndarray:

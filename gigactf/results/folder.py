@@ -17,11 +17,11 @@ from gigactf.shards import ShardedArray, read_json, sweep, write_json
 
 FORMAT, FORMAT_VERSION = "gigactf-result", 2
 SUMMARY, RUN, LABELS_TIFF, OVERLAY = "summary.json", "run.json", "labels.tif", "overlay.jpg"
-TABLE = "tiles.csv"
+TABLE, GROUP = "tiles.csv", "zarr.json"
 EDITED = "labels.edited-{}.tif"  # numbered from 1
 PLANES = ("labels", "confidence", "stop_depth")
 # The summary goes first: a folder without one is not a result.
-FILES = (SUMMARY, LABELS_TIFF, f"{LABELS_TIFF}.aux.xml", OVERLAY, TABLE)
+FILES = (SUMMARY, LABELS_TIFF, f"{LABELS_TIFF}.aux.xml", OVERLAY, TABLE, GROUP)
 PROBABILITIES = "probabilities"
 ARRAYS = (*PLANES, PROBABILITIES, "features", "thumbnails")
 OWN_INDEX = "index.zarr"

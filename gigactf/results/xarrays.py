@@ -11,14 +11,15 @@ import numpy as np
 from gigactf import ownership, storage
 from gigactf.classes import LabelClass, nodata_id
 from gigactf.errors import GigactfError
-from gigactf.results.folder import FORMAT, ResultFolder
+from gigactf.results.folder import FORMAT, GROUP, ResultFolder
 from gigactf.shards import read_json, write_json
 from gigactf.sources import Georeference
 
 if TYPE_CHECKING:
     import xarray
 
-GROUP, GRID_MAPPING = "zarr.json", "spatial_ref"
+GRID_MAPPING = "spatial_ref"
+COORDINATE_FILES = 5  # at most
 
 
 class Variable(NamedTuple):

@@ -24,6 +24,7 @@ from gigactf.results import overlay
 from gigactf.results.areas import PixelAreas
 from gigactf.results.folder import FILES, FORMAT_VERSION, TABLE
 from gigactf.results.tables import write_csv
+from gigactf.results.xarrays import COORDINATE_FILES
 from gigactf.shards import Place
 from gigactf.sources import Source
 from gigactf.tiles.folder import HEADER, TileFolder, free_path
@@ -93,7 +94,7 @@ class TileWork(ImageWork):
         decoded = min(CACHE_BYTES, Window.of(self.image.shape).area * len(self.image.info.bands))
         return {
             "tasks": tasks + 1,
-            "files": (tasks + 1) * len(self.folder.planes) + len(FILES) + 2,
+            "files": (tasks + 1) * len(self.folder.planes) + len(FILES) + COORDINATE_FILES + 2,
             "memory_bytes": decoded + BYTES_A_PIXEL * self.grid.tile**2 + 3 * CHUNK**2 * cell_bytes,
             "disk_bytes": cells * (ROW_BYTES + cell_bytes),
         }

@@ -66,10 +66,11 @@ def _candidates(
 
 
 def _read(image: Source, level: int, window: Window, paper: bool) -> Pixels:
-    """The paper's model has no use for a pixel that lacks some bands."""
+    """The paper's model, and any of bytes, has no use for a pixel that lacks some bands."""
     shape, _, tile = image.info.levels[level]
-    fetch = partial(image.read_tile if paper else image.read_tile_with_gaps, level)
-    dtype = image.info.dtype if paper or image.info.dtype == np.uint8 else np.float32
+    whole = paper or image.info.dtype == np.uint8
+    fetch = partial(image.read_tile if whole else image.read_tile_with_gaps, level)
+    dtype = image.info.dtype if whole else np.float32
     return assemble(window, shape, tile, fetch, np.empty((0, 0, len(image.info.bands)), dtype))
 
 

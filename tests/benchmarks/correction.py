@@ -35,7 +35,7 @@ def uncertain_places(bench, model, images):
         gigactf.export_result(outcome.path, path, uncertain=2, size=2 * RADIUS)
         for feature in json.loads(path.read_text())["features"]:
             centre = shapely.geometry.shape(feature["geometry"]).centroid
-            (confidence,) = feature["properties"]["measurements"].values()
+            confidence = feature["properties"]["measurements"]["confidence"]
             places.append((confidence, number, centre.y, centre.x))
     return [place[1:] for place in sorted(places)]
 

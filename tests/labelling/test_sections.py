@@ -67,7 +67,7 @@ def case(request, model_of_leaf, tmp_path_factory):
     else:
         image = write_slide(path, image, (1, 4, 16) if "pyramid" in form else (1,))
     if "inexact" in form:
-        model = replace(model, intake=model.intake._replace(pixel_size=1.37 * 0.5e-6))
+        model = replace(model, input_spec=model.input_spec._replace(pixel_size=1.37 * 0.5e-6))
     model = replace(model, coarsening=2 if "coarser" in form else 1)
     return model, image, {effort: planes(model.label(image, effort=effort)) for effort in EFFORTS}
 

@@ -17,7 +17,7 @@ from tests.scenes import refusal, run
 def test_a_bad_image_fails_alone_and_is_listed_until_it_is_mended(model_path, images, tmp_path):
     out, whole = tmp_path / "out", (images / "b.tif").read_bytes()
     (images / "b.tif").write_text("not an image")
-    assert "b.tif" in refusal("label", model_path, images, "-o", out)
+    assert "b.tif" in run("label", model_path, images, "-o", out, code=1).stderr.splitlines()[-1]
     run("label", model_path, images / "a.tif", "-o", out)
     assert images_in_table(out) == ["a", "c"] and "b.tif" in (out / "report.html").read_text()
     (images / "b.tif").write_bytes(whole)

@@ -99,7 +99,7 @@ def test_parts_alone_refuse_tiles_without_edges(tmp_path):
 def test_tiles_are_cut_from_a_labelled_image_at_its_scale(tmp_path):
     image, ids = patchwork(6, 6)
     slide = write_slide(tmp_path / "a.tif", enlarged(image, 2), microns=0.25)
-    options = {"classes": {10 * k: name for k, name in NAMES.items()}, "pixel_size": "0.5um", "settings": SMALL}
+    options = {"classes": {10 * k: name for k, name in NAMES.items()}, "scale": "0.5um", "settings": SMALL}
     model = gigactf.train_tiles(slide, enlarged(10 * ids, 2 * SIDE), tile=SIDE, **options)
     assert model.training["tiles"] == {name: np.count_nonzero(ids == k) for k, name in NAMES.items()}
     other, truth = patchwork(3, 4, seed=1)

@@ -3,12 +3,12 @@ import json
 import dask.array
 import numpy as np
 import pytest
-from gigactf.training.codebook_sample import PATCHES
-from gigactf.training.leaf_samples import _leaf_shares
 from PIL import Image
 
 import gigactf
 from gigactf.sources.stored import StoredSource
+from gigactf.training.codebook_sample import PATCHES
+from gigactf.training.leaf_samples import _leaf_shares
 from tests.conftest import limit_steps
 from tests.scenes import NAMES, paint, run, scene, write_slide
 
@@ -118,7 +118,7 @@ def test_images_of_two_scales_are_read_at_the_coarser(tmp_path):
     image, truth = scene((256, 256), region=90)
     finer = write_slide(tmp_path / "b.tif", image.repeat(2, 0).repeat(2, 1), microns=0.25)
     model = gigactf.train([write_slide(tmp_path / "a.tif", image), finer], [truth, truth], classes=NAMES, leaf=4)
-    assert model.intake.pixel_size == pytest.approx(0.5e-6)
+    assert model.input_spec.pixel_size == pytest.approx(0.5e-6)
     assert accuracy(model, pixel_size="0.5um") > 93
 
 
