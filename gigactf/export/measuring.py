@@ -81,7 +81,7 @@ class Zone(NamedTuple):
 
 
 def measure_result(result: Result, outlines: Any, options: Options, notes: list[str]) -> list[Row]:
-    """The rows for the outlines in a file or a GeoDataFrame, or for the whole image. Each has a `zone`, which may be None."""
+    """The rows for a file or GeoDataFrame of outlines, or for the whole image. Each has a `zone`, which may be None."""
     grid, least = LabelGrid.of(result), parse_area(options.min_area or 0, "--min-area", result)
     margins = Margins.of(result, options.margins) if options.margins else None
     regions = _regions(result, outlines, options, notes)
