@@ -102,6 +102,7 @@ class ShardedArray:
             "fill_value": self.fill,
             "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
             "attributes": {"stamp": self.stamp, **attributes},
+            "dimension_names": self._dimension_names,
         }
         write_json(storage.join(self.path, "zarr.json"), meta)
 
@@ -124,8 +125,14 @@ class ShardedArray:
         return out
 
     @property
+    def _dimension_names(self) -> list[str]:
+        """xarray needs them, and one size for a name. Deeper arrays have grids of their own, so they share none."""
+        stem = storage.name_of(self.path).removesuffix(".zarr")
+        return ["y", "x"] if len(self.shape) == 2 else [f"{stem}_{axis}" for axis in range(len(self.shape))]
+
+    @property
     def _shuffle(self) -> int:
-        """Blosc's mode. Small counts pack well bit by bit, and planes of labels are runs and repeated rows as they are."""
+        """Blosc's mode. Small counts pack well bit by bit, and labels, being runs and repeated rows, as they are."""
         return 2 if len(self.shape) > 2 else 0
 
     @property

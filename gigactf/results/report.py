@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from urllib.parse import quote
 from gigactf import ownership, storage
 from gigactf.grid import ceil_div
 from gigactf.results import overlay
+from gigactf.results.areas import CONFIDENCE_COLUMNS, confidence_cells
 from gigactf.results.cohort_table import cells, class_columns
 from gigactf.results.folder import OVERLAY, SUMMARY, partial_in_words, read_summary
 from gigactf.results.tables import AREA_COLUMNS, area_cells, table_kind, write_csv
@@ -22,8 +24,9 @@ from gigactf.results.words import UNFAMILIAR, format_area, format_share, model_n
 from gigactf.shards import read_json, sweep, write_json
 
 AREAS, REPORT, PAGES, FAILURES = FILES = ("areas.csv", "report.html", "report-pages", "failures.json")
-HEADER = ("image", "id", "class", "pixels", "share", *AREA_COLUMNS, "model", "partial")
-TABLE = table_kind(HEADER, HEADER[:-1])  # version 0.1.0 wrote no last column
+FIRST_HEADER = ("image", "id", "class", "pixels", "share", *AREA_COLUMNS, "model")  # of version 0.1.0
+HEADER = (*FIRST_HEADER, "partial", *CONFIDENCE_COLUMNS)
+TABLE = table_kind(HEADER, FIRST_HEADER)
 PAGE = ownership.Kind(b'name="generator" content="gigactf"', sealed=True)
 FAILURE_LIST = ownership.Kind(b'"format": "gigactf-failures"')
 ALL_ROWS = f"{PAGES}/rows.js"  # the table of a cohort that has several pages, loaded only to sort it
@@ -94,13 +97,27 @@ def write(out: str, errors: dict[str, str | None]) -> None:
 def _rows(stem: str, summary: dict[str, Any]) -> list[tuple[Any, ...]]:
     made = model_name(summary), partial_in_words(summary)
     return [
-        (stem, row["id"], row["class"], row["pixels"], row["share"], *area_cells(row["area_m2"]), *made)
+        (
+            stem,
+            row["id"],
+            row["class"],
+            row["pixels"],
+            row["share"],
+            *area_cells(row["area_m2"]),
+            *made,
+            *confidence_cells(row),
+        )
         for row in summary["areas"]
     ]
 
 
+def _rank(summary: dict[str, Any]) -> float:
+    """An image that has only ignored classes or no data holds nothing to doubt."""
+    return math.inf if summary["mean_confidence"] is None else summary["mean_confidence"]
+
+
 def _write_pages(out: str, summaries: Summaries, failures: dict[str, str]) -> None:
-    doubtful_first = sorted(summaries, key=lambda stem: summaries[stem]["mean_confidence"] or 0)
+    doubtful_first = sorted(summaries, key=lambda stem: _rank(summaries[stem]))
     paths = [storage.join(out, stem) for stem in doubtful_first[:EMBEDDED]]
     embedded = dict(zip(doubtful_first, storage.for_each(_embedded, paths, storage.is_remote(out)), strict=False))
     names = [REPORT, *(f"{PAGES}/{number + 1}.html" for number in range(1, ceil_div(len(summaries), CARDS)))]

@@ -8,11 +8,11 @@ from pyproj import CRS, Geod
 
 import gigactf
 from gigactf.annotations import open_dataset, read_regions
-from gigactf.export import formats
+from gigactf.export import formats, generalising, grids
 from gigactf.grid import Window
 from gigactf.sources import Georeference
 from tests.export.results import NORTH_UP, PLACES, UTM, features, make_result, object_sizes, painted, speckled
-from tests.scenes import NAMES, run, scene, write_slide
+from tests.scenes import NAMES, layout, run, scene, write_slide
 
 
 def read_gis(path):
@@ -28,7 +28,8 @@ def test_a_labelled_slide_reads_back_as_its_labels(model, tmp_path, name):
     result = model.label(slide).save(tmp_path / "out" / "slide")
     assert "Dropped" not in run("export", result.path, "-o", tmp_path / name).output
     example = open_dataset(slide, tmp_path / name, known=model.classes).examples[0]
-    expected = result.labels.compute().repeat(4, 0).repeat(4, 1)[:301, :398]
+    assert (result.label_scale, result.labels_per_leaf) == (1, 4)
+    expected = result.labels.compute()
     np.testing.assert_array_equal(example[1].raster(Window(0, 0, 301, 398)), expected)
 
 
@@ -66,6 +67,25 @@ def test_specks_go_only_when_qupath_would_have_too_many(tmp_path, monkeypatch):
     assert "Dropped" not in run("export", result.path, "-o", tmp_path / "c.geojson", "--min-area", 0).stdout
     np.testing.assert_array_equal(painted(tmp_path / "c.geojson", labels.shape), labels)
     assert gigactf.export_result(result, tmp_path / "a.gpkg").notes == []
+
+
+@pytest.mark.parametrize(("most", "grid"), [(2000, 4), (500, 16)])
+def test_outlines_are_simplified_only_when_qupath_would_have_too_many_vertices(tmp_path, monkeypatch, most, grid):
+    monkeypatch.setattr(generalising, "VERTICES", most)
+    monkeypatch.setattr(grids, "BAND_STEP", 64)
+    labels = layout((201, 263), 0, 50)
+    command = "export", make_result(tmp_path / "r", labels).path, "-o", (path := tmp_path / "a.geojson")
+    said = run(*command).stdout
+    shapes = features(path)[1]
+    assert f"a grid of {grid}px" in said and shapely.get_num_coordinates(shapes).sum() <= most
+    assert shapely.coverage_is_valid(shapes) and shapely.area(shapes).sum() == pytest.approx(labels.size * 16)
+    changed = np.mean(painted(path, labels.shape) != labels)
+    assert changed < 0.02 * grid / 2 and changed == pytest.approx(
+        float(said.split("which ")[1].split("%")[0]) / 100, abs=0.03
+    )
+    for option in ("--simplify", "--min-area"):
+        assert "vertices" not in run(*command, option, 0).stdout
+        np.testing.assert_array_equal(painted(path, labels.shape), labels)
 
 
 @pytest.mark.parametrize("area", [80, "80px", "20um2", "20 µm²", "2e-5mm2"])
@@ -107,7 +127,7 @@ def test_classes_are_chosen_by_name_or_id(tmp_path):
     np.testing.assert_array_equal(painted(tmp_path / "a.json", labels.shape), labels * (labels != 2))
 
 
-@pytest.mark.parametrize("name", ["a.gpkg", "a.geojson"])
+@pytest.mark.parametrize("name", ["a.gpkg", "a.geojson", "a.shp", "a.fgb"])
 @pytest.mark.parametrize("place", PLACES)
 def test_map_shapes_lie_on_the_image(tmp_path, name, place):
     labels = np.zeros((50, 70), np.uint16)
@@ -160,6 +180,21 @@ def test_no_data_gives_no_shapes(tmp_path, name, options):
     result = make_result(tmp_path / "r", np.zeros((40, 40)), geo=NORTH_UP)
     assert gigactf.export_result(result, tmp_path / name, **options).shapes == 0
     assert pyogrio.read_info(tmp_path / name)["features"] == 0
+
+
+@pytest.mark.parametrize("name", ["a.shp", "a.fgb"])
+def test_other_gis_files_hold_what_a_geopackage_does(tmp_path, name):
+    geo = Georeference(UTM, (1000, 0, 400_000, 0, -1000, 4_000_000))
+    result = make_result(tmp_path / "r", speckled(), {1: "é" * 100, 2: "007", 3: "水"}, geo=geo, pixel_size=1000.0)
+    found = []
+    for path in (tmp_path / name, tmp_path / "a.gpkg"):
+        gigactf.export_result(result, path)
+        _, shapes, table = read_gis(path)
+        outlines = shapely.to_wkt(shapely.normalize(shapely.get_parts(shapes)))
+        found.append(sorted(zip(outlines, *table.values(), strict=True)))
+    assert found[0] == found[1] and max(row[-1] for row in found[0]) > 1e9
+    assert gigactf.export_result(make_result(tmp_path / "none", np.zeros((9, 9))), tmp_path / name).shapes == 0
+    assert not len(pyogrio.raw.read(tmp_path / name)[2])
 
 
 @pytest.fixture
