@@ -7,6 +7,7 @@ from gigactf.errors import ClusterError, GigactfError, ImageError, LabelError, M
 from gigactf.version import __version__
 
 if TYPE_CHECKING:
+    from gigactf.api.annotating import annotate, open_project
     from gigactf.api.exporting import assess, change, export_result, measure
     from gigactf.api.model import Model, load_model
     from gigactf.api.opening import open_image, open_result
@@ -23,6 +24,7 @@ _HOMES = {
     "Model": "api.model",
     "PartsExtractor": "parts.extractor",
     "TileClassifier": "api.tiles",
+    "annotate": "api.annotating",
     "assess": "api.exporting",
     "change": "api.exporting",
     "export_result": "api.exporting",
@@ -30,6 +32,7 @@ _HOMES = {
     "load_tile_model": "api.tiles",
     "measure": "api.exporting",
     "open_image": "api.opening",
+    "open_project": "api.annotating",
     "open_result": "api.opening",
     "train": "api.training",
     "train_tiles": "api.tiles",
@@ -49,6 +52,7 @@ __all__ = [
     "StoreError",
     "TileClassifier",
     "__version__",
+    "annotate",
     "assess",
     "change",
     "export_result",
@@ -56,6 +60,7 @@ __all__ = [
     "load_tile_model",
     "measure",
     "open_image",
+    "open_project",
     "open_result",
     "train",
     "train_tiles",

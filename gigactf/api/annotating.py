@@ -15,6 +15,7 @@ from gigactf.pipeline.progress import Progress
 from gigactf.session.files import MODEL
 from gigactf.session.runs import Watched
 from gigactf.session.session import Session
+from gigactf.sources.several import for_images, open_member
 from gigactf.storage import PathLike
 from gigactf.viewer.annotation_routes import AnnotationRoutes
 from gigactf.viewer.server import Viewer
@@ -61,6 +62,7 @@ class AnnotationSession(Session):
     def _model(self, executor: Executor) -> Model:
         from gigactf.annotations import open_dataset
         from gigactf.api.model import Model, load_model
+        from gigactf.api.training import classes_in
         from gigactf.training.fit import fit
         from gigactf.training.options import Options
 
@@ -73,7 +75,11 @@ class AnnotationSession(Session):
         if saved and saved.fingerprint == trained.get("model"):
             return saved
         marked = list(dict.fromkeys(stem for stem, _, _ in snapshot.marks))
-        dataset = open_dataset([self.images[stem] for stem in marked], [self.files[stem].path for stem in marked])
+        # Classes keep the ids that older results hold, but take the colours that they have now.
+        colours = {c.name: c.colour for c in snapshot.classes}
+        earlier = [old._replace(colour=colours.get(old.name, old.colour)) for old in classes_in(path)]
+        images, files = [self.images[stem] for stem in marked], [self.files[stem].path for stem in marked]
+        dataset = open_dataset(images, files, earlier=earlier)
         model = fit(Model, dataset, Options(), executor)
         model.save(path)
         self.change_settings(trained={"marks": snapshot.version, "model": model.fingerprint})
@@ -138,7 +144,8 @@ def open_project(
     >>> positions, confidence = session.preview().read("slide", (0, 0, 256, 256))
     """
     how = reading(**options)
-    opened = {stem: sources.open_image(image, **how) for stem, _, image in list_images(images, how["mosaic"])}
+    found = list_images(images, how["mosaic"])
+    opened = {stem: open_member(image, **for_images(len(found), how)) for stem, _, image in found}
     session = AnnotationSession(project, opened, workers, scheduler)
     if labels is not None:
         from gigactf.session.importing import import_labels

@@ -23,9 +23,12 @@ def annotate(images: tuple[str, ...], output: str, no_browser: bool, **settings:
     Every stroke is saved at once, to PROJECT/annotations. Running the same command again opens the project as it was
     left. Only this machine can reach the page, and only at the printed address.
     """
-    from gigactf.api.annotating import annotate as start
+    import gigactf
 
-    with contextlib.suppress(KeyboardInterrupt), start(images, output, browser=not no_browser, **settings) as page:
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        gigactf.annotate(images, output, browser=not no_browser, **settings) as page,
+    ):
         for note in page.session.notes:
             click.echo(note, err=True)
         serve(page)

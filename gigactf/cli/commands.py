@@ -20,6 +20,7 @@ COMMANDS = (
     "change",
     "assess",
     "view",
+    "annotate",
     "tiles",
 )
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from gigactf.features import Pyramid
 from gigactf.features.cache import Cache
-from gigactf.features.intake import Intake
+from gigactf.features.input_spec import InputSpec
 from gigactf.features.pyramid import STEP, scaled_shape
 from gigactf.features.raster import EMPTY
 from gigactf.grid import Window
@@ -41,9 +41,9 @@ class Block(NamedTuple):
 class Observer:
     """A `coarsening` of 1 is the model's own grid, and far views use larger ones. Safe to share between threads."""
 
-    def __init__(self, images: Mapping[str, Source], intake: Intake) -> None:
-        self.images, self.spectral = images, is_spectral(intake)
-        self.scales = {stem: intake.scale_of(image) for stem, image in images.items()}
+    def __init__(self, images: Mapping[str, Source], spec: InputSpec) -> None:
+        self.images, self.spectral = images, is_spectral(spec)
+        self.scales = {stem: spec.scale_of(image) for stem, image in images.items()}
         area = MARKED_SHARE * sum(Window.of(self.shape(stem, 1)).area for stem in images)
         leaves = (leaf for leaf in LEAVES if area >= ENOUGH_LEAVES * leaf**2)
         self.tree = ContextTree.of(SPECTRAL_LEAF if self.spectral else next(leaves, 1))

@@ -14,7 +14,7 @@ from gigactf.annotations.names import fold
 from gigactf.archive import digest
 from gigactf.classes import LabelClass
 from gigactf.errors import GigactfError, LabelError
-from gigactf.features.intake import Intake
+from gigactf.features.input_spec import InputSpec
 from gigactf.pipeline.executor import attempt
 from gigactf.pipeline.progress import Progress
 from gigactf.session.marks import Mark
@@ -47,10 +47,10 @@ class Snapshot(NamedTuple):
 
 class Session(Project, ABC):
     def __init__(self, path: storage.PathLike, images: Mapping[str, Source]) -> None:
-        sources = list(images.values())
-        self._intake = Intake.of(sources)
-        for image in sources:  # refuse now what one model could not label
-            self._intake.scale_of(image, "the project")
+        self._spec, example = InputSpec.for_training(list(images.values()), None)
+        self._matched = {stem: self._spec.match(image, example) for stem, image in images.items()}
+        for image in self._matched.values():  # refuse now what one model could not label
+            self._spec.scale_of(image, example)
         super().__init__(path, images)
         self.run: Run | None = None
         self._starting = threading.Lock()
@@ -117,7 +117,7 @@ class Session(Project, ABC):
         from gigactf.session.observer import Observer
         from gigactf.session.trainer import Trainer
 
-        return Trainer(Observer(self.images, self._intake))
+        return Trainer(Observer(self._matched, self._spec))
 
 
 def _in_words(label: Callable[[Progress], list[Outcome]], progress: Progress) -> str:

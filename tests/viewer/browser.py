@@ -37,7 +37,9 @@ def drag(page, points):
 
 def settle_edits(page):
     """Wait until every edit is saved, and the labels that follow from it are on the screen."""
-    page.wait_for_selector("body:has(#saved[data-waiting='0']) main[aria-busy=false]", timeout=120_000)
+    # At each frame, since waiting for a selector polls too seldom to time a stroke by.
+    done = "body:has(#saved[data-waiting='0']) main[aria-busy=false]"
+    page.wait_for_function("done => document.querySelector(done)", arg=done, timeout=120_000)
 
 
 def screen(page):
