@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import threading
-from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -20,10 +19,10 @@ from gigactf.session.marks import Mark
 from gigactf.session.observer import Observer
 from gigactf.smemm.nn.fixed_point import ONE, FixedPointLayers
 from gigactf.smemm.tree import TOP
-from gigactf.training.augment import Crop, Style, vary
-from gigactf.training.committee import Marked, Surroundings, _fit_member, _logits, draw_marked
-from gigactf.training.course import COLOUR, PASTED, SPECTRAL_COLOUR
-from gigactf.training.crops import observe, read_crop
+from gigactf.training.augment import Style
+from gigactf.training.committee import Marked, Surroundings, _fit_member, _logits
+from gigactf.training.course import COLOUR, SPECTRAL_COLOUR
+from gigactf.training.crops import Variation, marked_labels
 from gigactf.training.folds import ByImage
 from gigactf.training.losses import softmax
 from gigactf.training.survey import Site
@@ -32,8 +31,6 @@ MEMBERS = 2  # more would be late
 ROWS, ROWS_A_MARK = 30_000, (4, 1500)  # to learn from at each coarsening; and the fewest and most that a mark gives
 ROWS_A_CROP, VARIANTS = 300, 3
 CROP = 16  # leaves
-DONORS, INTO_OTHERS = 32, 0.25  # crops of earlier marks that are kept; the share of variants that are pasted into one
-OWN, OTHER = 1, 2  # in the marks of a crop
 
 
 class Lesson(NamedTuple):
@@ -65,7 +62,6 @@ class Trainer:
     def __init__(self, observer: Observer) -> None:
         self.observer, self.turn = observer, threading.RLock()
         self._rows: dict[int, dict[tuple[str, str], Marked | None]] = {}  # by coarsening, then stem and mark
-        self._donors: dict[int, deque[Crop]] = {}  # by coarsening
 
     def fit(self, lessons: Sequence[Lesson], classes: int, coarsening: int) -> Classifier | None:
         """None unless two classes have marks on valid pixels."""
@@ -87,7 +83,7 @@ class Trainer:
             return Classifier(marked, classes) if np.ptp(marked.marks) else None
 
     def _sample(self, stem: str, mark: Mark, coarsening: int, quota: int) -> Marked | None:
-        """Rows in a random order, from crops that are altered as in full training."""
+        """Rows in a random order, from crops that are recoloured as in full training."""
         observer, tree, image = self.observer, self.observer.tree, self.observer.images[stem]
         scale, side = observer.scales[stem] * coarsening, CROP * tree.leaf
         shape = mark.shape & shapely.box(0, 0, *image.shape[::-1])
@@ -95,31 +91,15 @@ class Trainer:
             return None
         rng = np.random.default_rng(np.frombuffer(shape.wkb, np.uint8).sum())  # a new name or id changes no row
         site = Site(Example(image, _OneMark(shape, image.shape)), scale, 0, ByImage(0))
-        count = min(math.ceil(quota / ROWS_A_CROP), 1 + int(2 * shape.length / (side * scale)))
-        corners = np.maximum(_spots(shape, count, rng) / scale - side / 2, 0) // tree.leaf * tree.leaf
+        crops = min(math.ceil(quota / ROWS_A_CROP), 1 + int(2 * shape.length / (side * scale)))
+        corners = np.maximum(_spots(shape, crops, rng) / scale - side / 2, 0) // tree.leaf * tree.leaf
         windows = [Window(y, x, y + side, x + side).clip(site.window) for x, y in corners.astype(int).tolist()]
-        crops = [read_crop(site, window, observer.reading) for window in windows]
-        crops = [crop for crop in crops if crop.marks.any()]
-        if not crops:
-            return None
-        others = self._donors.setdefault(coarsening, deque(maxlen=DONORS))
-        parts = [self._vary(crop, list(others) or [_as_other(crop)], rng) for crop in crops for _ in range(VARIANTS)]
-        others.append(_as_other(crops[0]))
+        style = Style(tree.side(TOP), 0, SPECTRAL_COLOUR if observer.spectral else COLOUR, None)
+        variation = Variation(observer.reading, side, VARIANTS, style)
+        places = [(site, window) for window in windows]
+        parts = marked_labels(places, int(rng.integers(1 << 62)), variation, textures=not observer.spectral)
         order = rng.permutation(sum(len(part.marks) for part in parts))[:quota]
         return Marked(*(np.concatenate(arrays)[order] for arrays in zip(*parts, strict=True))) if len(order) else None
-
-    def _vary(self, crop: Crop, others: list[Crop], rng: np.random.Generator) -> Marked:
-        """Pieces of other marks are pasted into it, or it into one, to show borders. Only its own labels are rows."""
-        reading, spectral = self.observer.reading, self.observer.spectral
-        style = Style(reading.tree.side(TOP), PASTED, SPECTRAL_COLOUR if spectral else COLOUR, None)
-        if rng.random() < INTO_OTHERS:
-            crop, others, style = others[rng.integers(len(others))], [crop], style._replace(pasted=1)
-        cells, marks, folds = observe(vary(crop, others, CROP * reading.tree.leaf, style, rng), reading, rng)
-        return draw_marked(cells, marks * (marks == OWN), folds, not spectral, rng)
-
-
-def _as_other(crop: Crop) -> Crop:
-    return crop._replace(marks=crop.marks * OTHER)
 
 
 class _OneMark(Annotation):
