@@ -5,13 +5,16 @@ import pytest
 
 import gigactf
 from gigactf.sources.stored import StoredSource
-from gigactf.training import context, paper
+from gigactf.training import committee, context, course, paper
 from tests.scenes import NAMES, deepened, scene
 
 
 def limit_steps(patch, steps):
     for name in ("FEWEST_STEPS", "MOST_STEPS", "MOST_FROM_MARKS"):
         patch.setattr(context, name, steps)
+    patch.setattr(course, "GATE_WINDOWS", 4)
+    patch.setattr(course, "PLACES_OF_MARKS", min(steps // 2, course.PLACES_OF_MARKS))
+    patch.setattr(committee, "STEPS", min(steps, committee.STEPS))
 
 
 @pytest.fixture(scope="session")
@@ -60,4 +63,6 @@ def decoded(monkeypatch):
 def briefly(monkeypatch):
     """Training for tests that need a model, but not a good one."""
     limit_steps(monkeypatch, 30)
+    monkeypatch.setattr(course, "HELD_OUT_LEAVES", 8000)
+    monkeypatch.setattr(context, "COARSENINGS", ())
     monkeypatch.setattr(paper, "AREA", 1 << 20)

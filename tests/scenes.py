@@ -67,6 +67,6 @@ def run(*arguments, code=0):
 
 def refusal(*arguments):
     """The one line with which a command fails."""
-    lines = run(*arguments, code=1).stderr.splitlines()
+    lines = [line for line in run(*arguments, code=1).stderr.splitlines() if not line.startswith("Note: ")]
     assert len(lines) == 1, lines
     return lines[0]

@@ -14,7 +14,7 @@ from gigactf.index.chunks import ChunkReader
 from gigactf.index.integral import Integrals
 from gigactf.shards import Place
 from gigactf.smemm.scorer import View
-from gigactf.smemm.tree import COARSE, OVERVIEW, TOP, ContextTree
+from gigactf.smemm.tree import COARSE, CONTEXT_REACH, OVERVIEW, TOP, ContextTree
 
 
 class SectionView(NamedTuple):
@@ -31,12 +31,13 @@ def view_section(chunks: ChunkReader, section: Place, leaves: Window) -> Section
     side, image = tree.section // tree.leaf, Window.of(chunks.pyramid.shape)
     area = Window.tile(*section, side, side)
     if isinstance(tree, ContextTree):
-        # Nodes see each other, so all of the section is walked, however little of it is wanted.
-        corner, every_leaf = area.grown(1 << TOP), image.reduced(tree.leaf)
+        # Nodes see each other, so all of the section that can change the wanted leaves is walked.
+        reach = leaves.grown(CONTEXT_REACH).reduced(1 << TOP).times(1 << TOP).clip(image.reduced(tree.leaf))
+        corner = area.grown(1 << TOP)
         return SectionView(
-            _SectionCells(chunks, tree, area, corner),
+            _SectionCells(chunks, tree, area, area.grown(tree.halo(COARSE)).clip(reach), corner),
             leaves.relative_to(corner),
-            lambda height: area.grown(tree.halo(height)).clip(every_leaf).relative_to(corner),
+            lambda height: area.grown(tree.halo(height)).clip(reach).relative_to(corner),
         )
 
     def counts(reduction: int, row: int, column: int) -> np.ndarray:
@@ -50,11 +51,12 @@ def view_section(chunks: ChunkReader, section: Place, leaves: Window) -> Section
 
 
 class _SectionCells(Cells):
-    """`section` and `corner` are in the image's leaves; the grids start where `corner` does."""
+    """The windows are in the image's leaves. Only `observed` is filled, and the grids start where `corner` does."""
 
-    def __init__(self, chunks: ChunkReader, tree: ContextTree, section: Window, corner: Window) -> None:
-        self._chunks, self._section, self._corner = chunks, section, corner
-        self._observed = section.grown(tree.halo(COARSE)).clip(Window.of(chunks.pyramid.shape).reduced(tree.leaf))
+    def __init__(
+        self, chunks: ChunkReader, tree: ContextTree, section: Window, observed: Window, corner: Window
+    ) -> None:
+        self._chunks, self._section, self._observed, self._corner = chunks, section, observed, corner
         _, _, rows, columns = self._observed.relative_to(corner).reduced(1 << TOP).times(2)
         super().__init__(tree, Layout.of(chunks.codebook), (rows, columns))
         self.extent = Window.of(chunks.pyramid.shape).relative_to(corner.times(tree.leaf))[2:]

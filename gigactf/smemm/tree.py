@@ -14,6 +14,7 @@ MAX_SECTION = 4096
 REACH = 16  # leaves
 CONTEXT_LEAF = 16  # the largest; a larger leaf is this one at a coarser scale
 LABELS_PER_LEAF = 4
+CONTEXT_REACH = 96  # leaves: through all its stages and gates, the context scorer sees no further
 OVERVIEW, COARSE, TOP = 1, 3, 4  # heights of the context tree
 
 

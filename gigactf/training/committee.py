@@ -25,7 +25,7 @@ from gigactf.training.losses import node_errors, softmax
 
 MEMBERS, FOLD_SHARE = 5, 0.6
 TREES, FOREST_ROWS = 30, 10_000
-FOREST_SHARES = (16, 48), (0.4, 0.85)  # of the vote, by the count of bands
+FOREST_SHARES = (16, 48), (0.4, 1.0)  # of the vote, by the count of bands
 WIDTH = 32
 STEPS, BATCH = 300, 512
 LEARNING_RATE, WEIGHT_DECAY = 0.02, 0.3

@@ -37,7 +37,7 @@ def is_spectral(spec: InputSpec) -> bool:
 
 def fit_context(dataset: Dataset, survey: Survey, spectral: bool, options: Options, executor: Executor) -> Fitted:
     leaf = options.leaf or (SPECTRAL_LEAF if spectral else survey.choose_leaf(LABELS_PER_LEAF))
-    steps = _count_steps(survey, leaf)
+    steps = _count_steps(survey, leaf, spectral)
     trial_steps, validated_steps = round(TRIAL_SHARE * steps), round(VALIDATED_SHARE * steps)
     begin = partial(Course, dataset, survey, spectral, options, executor, min(leaf, CONTEXT_LEAF))
     course = begin(max(leaf // CONTEXT_LEAF, 1))
@@ -63,10 +63,10 @@ def fit_context(dataset: Dataset, survey: Survey, spectral: bool, options: Optio
     return Fitted(course.coarsening, *parts, validations, bool(folds), {}, findings)
 
 
-def _count_steps(survey: Survey, leaf: int) -> int:
-    """By the root of what there is to learn: the labelled pixels, or from marks the leaves among them."""
+def _count_steps(survey: Survey, leaf: int, spectral: bool) -> int:
+    """By the root of what there is to learn: the labelled pixels, or from marks the leaves or spectra among them."""
     if survey.sparse:
-        return int(np.clip(8 * math.sqrt(survey.extent) / leaf, FEWEST_STEPS, MOST_FROM_MARKS))
+        return int(np.clip(8 * math.sqrt(survey.extent) / (1 if spectral else leaf), FEWEST_STEPS, MOST_FROM_MARKS))
     return int(np.clip(0.7 * math.sqrt(survey.pixels.sum()), FEWEST_STEPS, MOST_STEPS))
 
 

@@ -21,13 +21,17 @@ def test_the_tally_equals_a_sum_over_labels(scale, classes, columns):
     window, areas = Window(bottom - 9, right - columns, bottom, right), PixelAreas(shape, np.array([[1.0, 1], [3, 3]]))
     positions = rng.integers(0, classes + 1, window.shape).astype(np.uint8)
     positions[0], confidence = classes, rng.choice(np.uint8([0, 1, 57, 100]), window.shape)
-    expected = np.zeros((5, classes + 1))
+    expected = np.zeros((6, classes + 1))
     for (y, x), position in np.ndenumerate(positions):
         top, left = (window.y0 + y) * scale, (window.x0 + x) * scale
         height, width, percent = min(scale, shape[0] - top), min(scale, shape[1] - left), int(confidence[y, x])
         each = 1 + 2 * (top + height / 2) / shape[0]
-        expected[:, position] += 1, *(height * width * np.array([1, each, percent, percent == 0]))
-    np.testing.assert_allclose(tally(positions, confidence, window, scale, shape, areas, classes), expected[:, 1:])
+        expected[:, position] += (
+            1,
+            *(height * width * np.array([1, each, percent, percent == 0, each * (percent == 0)])),
+        )
+    found = tally(positions, confidence, window, scale, shape, areas, classes)
+    np.testing.assert_allclose(list(vars(found).values()), expected[:, 1:])
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (256, 256), (257, 3), (1025, 2051), (2300, 700), (5, 17_001)])

@@ -10,6 +10,7 @@ from gigactf.grid import Window
 from gigactf.smemm.automaton import Automaton
 from gigactf.smemm.context_scorer import gate_for
 from gigactf.smemm.tree import TOP
+from tests.conftest import limit_steps
 from tests.scenes import paint, scene, whole, write_slide
 
 
@@ -87,7 +88,8 @@ def test_a_region_has_the_labels_of_the_whole_and_the_rest_is_no_data(model, tmp
     assert (whole(model.label(image, region=(960, 100, 120, 200)).save(tmp_path / "out")) == expected).all()
 
 
-def test_an_image_at_another_scale_is_read_at_the_models(tmp_path, briefly):
+def test_an_image_at_another_scale_is_read_at_the_models(tmp_path, monkeypatch):
+    limit_steps(monkeypatch, 120)
     image, truth = scene((512, 512))
     trained = gigactf.train(write_slide(tmp_path / "a.tif", image), truth, leaf=4)
     finer = write_slide(tmp_path / "b.tif", image.repeat(2, 0).repeat(2, 1), (1,), microns=0.25)

@@ -55,7 +55,10 @@ def every_head(layers, cells):
         heads.append(network.head("detail", 1, states[1]))
         parents, detail = layers.put(parents, rows_below(chosen, 2), states[1]), (rows_below(chosen, 3), states[0])
     leaves = network.leaves(subtrees.nodes[1], np.ones(80, bool), parents, detail)
-    return [*heads, network.head("leaves", 0, leaves), network.labels(layers.take(leaves, np.arange(0, 320, 3)))]
+    heads.append(network.head("leaves", 0, leaves))
+    if cells.tree.labels_per_leaf > 1:
+        heads.append(network.labels(layers.take(leaves, np.arange(0, 320, 3))))
+    return heads
 
 
 def problem(leaf):

@@ -66,7 +66,8 @@ def test_stopping_short_changes_no_label_where_nodes_see_each_other(seed):
     assert ((full.labels > 0) == covered).all()
     assert (short.nodes <= full.nodes).all()
     for decisions in (short, full):
-        assert covered.sum() * tree.label_side**2 - decisions.gaps.sum() == pytest.approx(valid.sum())
+        gaps = 0 if decisions.gaps is None else decisions.gaps.sum()
+        assert covered.sum() * tree.label_side**2 - gaps == pytest.approx(valid.sum())
 
 
 def test_the_stop_is_strict_and_a_tie_goes_to_the_first_class():

@@ -1,10 +1,10 @@
 from contextlib import ExitStack
 
-import numpy as np
 import pytest
 
 import gigactf
-from gigactf.smemm.novelty import NoveltyDetector
+from gigactf.smemm.novelty import LeafNovelty, Novelty
+from tests.conftest import limit_steps
 from tests.scenes import scene, write_slide
 from tests.viewer.browser import CHROMIUM, MAP, PANEL, chromium, settle
 from tests.viewer.samples import IDS, NAMES
@@ -14,7 +14,9 @@ from tests.viewer.samples import IDS, NAMES
 def coarse_model():
     """Its ids pass 255, and on a slide of 0.5 um a leaf is 20.8 pixels wide and a label 5.2."""
     image, labels = scene((1280, 1280), region=500)
-    return gigactf.train(image, IDS[labels], classes=NAMES, leaf=16, pixel_size="0.65um")
+    with pytest.MonkeyPatch.context() as patch:
+        limit_steps(patch, 240)
+        return gigactf.train(image, IDS[labels], classes=NAMES, leaf=16, pixel_size="0.65um")
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def cohort(coarse_model, tmp_path, monkeypatch):
     write_slide(tmp_path / "plain.tif", image)
     coarse_model.label_all(tmp_path, out)
     with monkeypatch.context() as patch:
-        patch.setattr(NoveltyDetector, "familiar", lambda self, histograms, _: np.zeros(len(histograms), bool))
+        patch.setattr(LeafNovelty, "judge", lambda self, view, height, nodes, top: Novelty(None, height, nodes))
         coarse_model.label_all(write_slide(tmp_path / "strange.tif", image[::-1]), out)
     return out
 

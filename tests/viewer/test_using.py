@@ -183,7 +183,7 @@ def test_long_names_are_whole_and_nothing_overlaps_in_a_narrow_window(visit, tmp
         page.keyboard.press("f")
         stage = page.locator("#map").bounding_box()
         page.mouse.move(stage["x"] + stage["width"] / 2, stage["y"] + stage["height"] / 2)
-        page.wait_for_selector("#coordinates div")
+        page.wait_for_selector("#coordinates div", state="attached")
         cut = page.locator("body, #panel, .row, .name, #modes label").evaluate_all(
             "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.outerHTML)"
         )
