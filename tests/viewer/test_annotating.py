@@ -145,13 +145,15 @@ def test_a_second_tab_follows_and_names_stay_text(visit, browser, slide, tmp_pat
     assert [own for own, _ in saved(tmp_path)] == [name, name]
 
 
-def test_a_full_run_leaves_ordinary_results_and_leads_to_their_doubts(visit, slide, tmp_path, briefly):
+def test_a_full_run_leaves_ordinary_results_and_leads_to_their_doubts(visit, slide, tmp_path, briefly, monkeypatch):
+    monkeypatch.setattr("gigactf.training.course.HELD_OUT_LEAVES", 100_000)  # fewer may miss both marks
     page = visit(slide, write_slide(tmp_path / "b.tif", halves(*MAP)[:, ::-1]), place=place(), refusals=[410])
     stroke(page, (100, 100), (200, 100))
     page.keyboard.press("2")
     stroke(page, (400, 100), (500, 100))
     page.click("#label-all")
-    page.get_by_text("Labelled 2 images").wait_for(timeout=300_000)
+    page.wait_for_selector("#run.alarm, #run:has-text('Labelled')", timeout=200_000)
+    assert "Labelled 2 images" in page.inner_text("#run")
     project = tmp_path / "project"
     model = gigactf.load_model(project / "model.model")
     assert gigactf.open_result(project / "b").summary["model"]["fingerprint"] == model.fingerprint
