@@ -107,4 +107,5 @@ def test_a_server_that_goes_bad_during_the_run(web, model_path, expected, tmp_pa
 
 def test_a_window_fetches_only_its_own_tiles(web, model, slide):
     assert model.label(web.slide).labels[:32, :32].compute().all()
-    assert sum(web.sent) < slide.stat().st_size / 5
+    tiles = 5 * 5 + 2 * 2  # of its section and the halo, at full resolution and in the overview
+    assert sum(web.sent) < (tiles + 2) * 3 * 256**2 < slide.stat().st_size / 2
