@@ -12,7 +12,7 @@ from numpy import float32, uint64
 
 from gigactf.compiled import brief_kernel, kernel
 from gigactf.features import Codebook, Raster
-from gigactf.features.raster import EMPTY, PART, WHOLE
+from gigactf.features.raster import EMPTY, PART, WHOLE, shrink
 from gigactf.grid import Window
 from gigactf.smemm.tree import COARSE, OVERVIEW, ContextTree
 
@@ -90,7 +90,8 @@ class Cells:
     def mean_values(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean of each band over these leaves, and which of them have data throughout."""
         side, amounts = self.tree.labels_per_leaf, self.coverage(0, leaves)
-        return _mean_values(self.image, leaves, side), amounts[:, 0] - amounts[:, 1] == side * side
+        means = squares(shrink(Raster(self.image), side).data, leaves, 1)
+        return means.astype(np.float32), amounts[:, 0] - amounts[:, 1] == side * side
 
     def coverage(self, height: int, nodes: np.ndarray) -> np.ndarray:
         """Of nodes that have been scored. Below height 3 it counts labels."""
@@ -163,33 +164,15 @@ def _squares(grid: np.ndarray, nodes: np.ndarray, side: int, length: int) -> np.
     source, target = grid.reshape(-1), out.reshape(-1)
     for node in range(len(nodes)):
         start = nodes[node, 0] * side * grid.shape[1] + nodes[node, 1] * length
-        # One loop for all rows: a loop for each would spend longer on starting than on copying.
-        column = 0
-        for i in range(node * side * length, (node + 1) * side * length):
-            target[uint64(i)] = source[uint64(start + column)]
-            column += 1
-            if column == length:
-                start, column = start + grid.shape[1], 0
-    return out
-
-
-@kernel
-def _mean_values(image: np.ndarray, leaves: np.ndarray, side: int) -> np.ndarray:
-    bands, values, down = image.shape[2], image.reshape(-1), image.shape[1] * image.shape[2]
-    means = np.empty((len(leaves), bands), np.float32)
-    for leaf in range(len(leaves)):
-        start = leaves[leaf, 0] * side * down + leaves[leaf, 1] * side * bands
-        for band in range(bands):
-            total = 0
-            if side == 4:  # fixed counts are unrolled
-                for y in range(4):
-                    for x in range(4):
-                        total += values[uint64(start + y * down + x * bands + band)]
+        for row in range(side):
+            first, to = uint64(start + row * grid.shape[1]), uint64((node * side + row) * length)
+            if length == 3:  # as for RGB: a loop of unknown length would spend longer on starting than on copying
+                for i in range(uint64(3)):
+                    target[to + i] = source[first + i]
             else:
-                for i in range(side * side):
-                    total += values[uint64(start + (i >> 1) * down + (i & 1) * bands + band)]
-            means[leaf, band] = float32(total) / float32(side * side)
-    return means
+                for i in range(uint64(length)):
+                    target[to + i] = source[first + i]
+    return out
 
 
 @brief_kernel

@@ -25,7 +25,7 @@ from gigactf.training.losses import node_errors, softmax
 
 MEMBERS, FOLD_SHARE = 5, 0.6
 TREES, FOREST_ROWS = 30, 10_000
-FOREST_SHARES = (16, 48), (0.4, 1.0)  # of the vote, by the count of bands
+FOREST_SHARES = (16, 48), (0.4, 0.9)  # of the vote, by the count of bands
 WIDTH = 32
 STEPS, BATCH = 300, 512
 LEARNING_RATE, WEIGHT_DECAY = 0.02, 0.3
@@ -143,7 +143,7 @@ class Committee:
         if self._forest is not None:
             share = np.interp(cells.layout.bands, *FOREST_SHARES)
             total *= 1 - share
-            shares = self._forest.predict_proba(seen.pixels).T.reshape(-1, *total.shape[1:])
+            shares = self._forest.predict_proba(_own_bands(seen.pixels)).T.reshape(-1, *total.shape[1:])
             total[self._forest.classes_ - 1] += share * shares
         return total
 
@@ -153,9 +153,13 @@ def _fit_forest(seed: int, marked: Marked) -> Any:
     from sklearn.ensemble import ExtraTreesClassifier
 
     rows = np.random.default_rng(seed).permutation(len(marked.marks))[:FOREST_ROWS]
-    return ExtraTreesClassifier(TREES, min_samples_leaf=2, random_state=seed).fit(
-        marked.pixels[rows], marked.marks[rows]
-    )
+    forest = ExtraTreesClassifier(TREES, min_samples_leaf=2, random_state=seed)
+    return forest.fit(_own_bands(marked.pixels[rows]), marked.marks[rows])
+
+
+def _own_bands(pixels: np.ndarray) -> np.ndarray:
+    """Without the means around them, by which a forest would learn each shape by heart."""
+    return pixels[:, : pixels.shape[1] // len(PIXEL_WINDOWS)]
 
 
 def _logits(layers: Layers, pixels: np.ndarray, cells: np.ndarray, cell_of: np.ndarray | None) -> Tensor:
