@@ -15,6 +15,7 @@ from gigactf.errors import LabelError, ModelError
 from gigactf.features.input_spec import check_training_sizes, pixel_sizes
 from gigactf.pipeline.executor import connect
 from gigactf.storage import PathLike
+from gigactf.tissue.glass_marks import add_glass
 from gigactf.training.fit import fit
 from gigactf.training.options import Options
 
@@ -25,6 +26,7 @@ def train(
     *,
     classes: Classes = None,
     class_field: str | None = None,
+    find_glass: bool = False,
     earlier: Model | PathLike | None = None,
     replacing: PathLike | None = None,
     preset: str = "default",
@@ -45,6 +47,7 @@ def train(
     `images` and `labels` are one file or array each, one folder each (paired by stem), lists of these, or a CSV of
     pairs alone. `scale` is the pixel size to work at. Classes keep the ids and colours that they have in the model
     `earlier`; without one, those in the model file `replacing`, if it shares classes and nothing conflicts.
+    `find_glass` adds marks of `Glass*` to slides, from `find_tissue`.
     `options` are those of `open_image`, and the other arguments are the options of `gigactf train`.
     `model.training["validation"]` holds the scores.
     """
@@ -57,11 +60,15 @@ def train(
     )
     with connect(workers, scheduler) as executor:
         if earlier is not None:
-            dataset = opened(earlier=(earlier if isinstance(earlier, Model) else load_model(earlier)).classes)
+            before = (earlier if isinstance(earlier, Model) else load_model(earlier)).classes
+            dataset = opened(earlier=before)
         else:
-            dataset = _keeping_ids_if_possible(opened, [] if replacing is None else classes_in(replacing))
+            before = [] if replacing is None else classes_in(replacing)
+            dataset = _keeping_ids_if_possible(opened, before)
         sizes = pixel_sizes(each.image for each in dataset.examples)
         check_training_sizes(sizes, options["pixel_size"], settings.pixel_size)
+        if find_glass:
+            dataset = add_glass(dataset, before, executor)
         return fit(Model, dataset, settings, executor)
 
 

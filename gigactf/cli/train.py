@@ -17,6 +17,7 @@ scale = click.option(
 @click.argument("labels", required=False)
 @options.output("MODEL", "The model file to write.")
 @options.naming
+@click.option("--find-glass", is_flag=True, help="Add marks of Glass* to slides, from 'gigactf tissue'.")
 @click.option(
     "--earlier",
     metavar="MODEL",
