@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gigactf.api.model import Model, load_model
     from gigactf.api.opening import open_image, open_result
     from gigactf.api.tiles import TileClassifier, load_tile_model, train_tiles
+    from gigactf.api.tissue import find_tissue, load_tissue_model
     from gigactf.api.training import train
     from gigactf.api.viewing import view
     from gigactf.export.cohorts import CohortError
@@ -28,8 +29,10 @@ _HOMES = {
     "assess": "api.exporting",
     "change": "api.exporting",
     "export_result": "api.exporting",
+    "find_tissue": "api.tissue",
     "load_model": "api.model",
     "load_tile_model": "api.tiles",
+    "load_tissue_model": "api.tissue",
     "measure": "api.exporting",
     "open_image": "api.opening",
     "open_project": "api.annotating",
@@ -56,8 +59,10 @@ __all__ = [
     "assess",
     "change",
     "export_result",
+    "find_tissue",
     "load_model",
     "load_tile_model",
+    "load_tissue_model",
     "measure",
     "open_image",
     "open_project",

@@ -11,6 +11,7 @@ from PIL import Image
 import gigactf
 
 V1 = Path(__file__).parent / "stored" / "v1"
+V2 = V1.with_name("v2")
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
@@ -50,3 +51,18 @@ def test_a_version_1_index_still_serves_its_model(tmp_path):
     result = gigactf.load_model(V1 / "default.model").label(pixels, index=store).save(tmp_path / "a")
     assert result.summary["pixels_decoded"] == 0
     assert (result.labels.compute() != np.asarray(Image.open(V1 / "default.png"))).sum() <= 1
+
+
+@pytest.mark.parametrize("effort", ["fast", "balanced", "thorough"])
+def test_a_version_2_model_labels_as_it_did(effort):
+    labels = gigactf.load_model(V2 / "default.model").label(V1 / "scene.png", effort=effort).labels.compute()
+    assert (labels != np.asarray(Image.open(V2 / f"{effort}.png"))).sum() <= 16
+
+
+def test_a_version_2_result_opens_with_its_index():
+    result = gigactf.open_result(V2 / "result")
+    assert (result.labels.compute() == np.asarray(Image.open(V2 / "balanced.png"))).all()
+    assert (result.summary["labels_per_leaf"], result.label_scale) == (4, 4)
+    assert all(row["mean_confidence"] > 50 for row in result.areas())
+    counts = gigactf.IntegralHistogram.open(V2 / "result" / "index.zarr").query(0, 0, 64, 64)
+    assert counts[:64].sum() == 64 * 64

@@ -40,7 +40,7 @@ def place_regions(shapes: Any, frame: Frame, name_field: str | None) -> list[tup
 
 def read_shapes(shapes: Any, images: list[Source], class_field: str | None, notes: Notes) -> list[RawLabels | None]:
     """The labels that one file or GeoDataFrame gives each of the images; None where no shape lies on an image."""
-    drawing, classes = _classified(read_drawing(shapes), class_field)
+    drawing, classes = classified(read_drawing(shapes), class_field)
     path = drawing.path
     keys: list[Key] = list(dict.fromkeys(classes))
     if len(keys) > MAX_CLASSES:
@@ -60,12 +60,12 @@ def read_shapes(shapes: Any, images: list[Source], class_field: str | None, note
         pixels = dict(zip(keys, totals(counts, len(keys) + 1)[1:], strict=True))
         return RawLabels(name, pixels, colours, partial(ShapeLabels, name, canvas, counts, keys))
 
-    placements = _place_on_all(drawing, images, notes)
+    placements = place_on_all(drawing, images, notes)
     with rasterio.Env():  # which it would otherwise set up for each image
         return [paint(image, p) if len(p.indices) else None for image, p in zip(images, placements, strict=True)]
 
 
-def _classified(drawing: Drawing, class_field: str | None) -> tuple[Drawing, list[Key]]:
+def classified(drawing: Drawing, class_field: str | None) -> tuple[Drawing, list[Key]]:
     """The shapes that are labels, and the class of each."""
     drawing = drawing.without(drawing.not_labels)
     classes = drawing.column(choose_class_field(drawing, class_field))
@@ -78,7 +78,7 @@ def _classified(drawing: Drawing, class_field: str | None) -> tuple[Drawing, lis
     return drawing, [key for index, key in enumerate(classes) if index not in reasons]
 
 
-def _place_on_all(drawing: Drawing, images: list[Source], notes: Notes) -> list[Placement]:
+def place_on_all(drawing: Drawing, images: list[Source], notes: Notes) -> list[Placement]:
     on_glass = drawing.space == "glass"
     frames = [
         Frame(image.name, image.shape, image.info.geo, image.info.origin, glass_grid(image) if on_glass else None)

@@ -11,6 +11,7 @@ from gigactf.version import __version__
 COMMANDS = (
     "demo",
     "info",
+    "tissue",
     "train",
     "label",
     "index",

@@ -37,3 +37,5 @@ def demo(output: str, side: int) -> None:
     click.echo(f"Time:       {summary['seconds']:.1f} s to label, {time.perf_counter() - started:.0f} s in all")
     click.echo(f"Report:     {os.path.abspath(os.path.join(output, 'report.html'))}")
     click.echo(f"To zoom in: gigactf view {output}")
+    image, marks = os.path.relpath(slide.image), os.path.relpath(slide.annotations)
+    click.echo(f"To draw:    gigactf annotate {image} -o {os.path.join(output, 'project')} --labels {marks}")

@@ -12,7 +12,7 @@ from gigactf.annotations.notes import Notes
 from gigactf.annotations.pairs import find_pairs
 from gigactf.annotations.shape_files import read_drawing
 from gigactf.annotations.text import refusal
-from gigactf.annotations.vectors import _place_on_all
+from gigactf.annotations.vectors import place_on_all
 from gigactf.archive import digest
 from gigactf.errors import LabelError
 from gigactf.session.marks import classified
@@ -29,7 +29,7 @@ def import_labels(project: Project, labels: storage.PathLike, class_field: str |
         if os.path.realpath(path) in (os.path.realpath(file.path) for file in project.files.values()):
             raise refusal(path, "is the project's own file, which is read anyway; leave it out of --labels")
         drawing, classes = classified(read_drawing(path), class_field)
-        placements = _place_on_all(drawing, [project.images[stem] for stem in stems], notes)
+        placements = place_on_all(drawing, [project.images[stem] for stem in stems], notes)
         for stem, placed in zip(stems, placements, strict=True):
             with project.folder.editing():
                 imported = set(project.settings()["imported"])

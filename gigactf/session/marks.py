@@ -133,9 +133,9 @@ def decode(path: str, data: bytes, image: Source) -> tuple[Format, list[Mark]]:
 
 def classified(drawing: Drawing, class_field: str | None) -> tuple[Drawing, list[MarkClass]]:
     """The shapes that are labels, and the class of each."""
-    from gigactf.annotations.vectors import _classified
+    from gigactf.annotations.vectors import classified
 
-    drawing, keys = _classified(drawing, class_field)
+    drawing, keys = classified(drawing, class_field)
     names = (default_name(key) if isinstance(key, int) else str(key) for key in keys)
     return drawing, list(map(MarkClass, names, drawing.colours))
 

@@ -20,7 +20,7 @@ from gigactf.session.observer import Observer
 from gigactf.smemm.nn.fixed_point import ONE, FixedPointLayers
 from gigactf.smemm.tree import TOP
 from gigactf.training.augment import Style
-from gigactf.training.committee import Marked, Surroundings, _fit_member, _logits
+from gigactf.training.committee import Marked, Surroundings, fit_member, member_logits
 from gigactf.training.course import COLOUR, SPECTRAL_COLOUR
 from gigactf.training.crops import Variation, marked_labels
 from gigactf.training.folds import ByImage
@@ -44,14 +44,14 @@ class Lesson(NamedTuple):
 class Classifier:
     def __init__(self, marked: Marked, classes: int) -> None:
         rows, self._classes = np.arange(len(marked.marks)), classes
-        self._members = [FixedPointLayers(_fit_member(rows, classes, seed, marked)) for seed in range(MEMBERS)]
+        self._members = [FixedPointLayers(fit_member(rows, classes, seed, marked)) for seed in range(MEMBERS)]
         self._taught = np.bincount(marked.marks, minlength=classes + 1)[1:, None] > 0
 
     def votes(self, seen: Surroundings) -> np.ndarray:
         """The mean of the members' probabilities, by class and label. A class without marks gets none."""
         total = np.zeros((self._classes, len(seen.pixels)), np.float32)
         for member in self._members:
-            logits = np.ascontiguousarray(_logits(member, *seen).values[:, : self._classes].T, np.float32) / ONE
+            logits = np.ascontiguousarray(member_logits(member, *seen).values[:, : self._classes].T, np.float32) / ONE
             total += softmax(logits.reshape(1, -1), *logits.shape).reshape(total.shape)
         return total * self._taught / MEMBERS
 

@@ -79,7 +79,7 @@ def draw_marked(cells: Cells, marks: np.ndarray, folds: np.ndarray, textures: bo
     return Marked(seen.pixels[chosen], seen.cells[seen.cell_of[chosen]], marks.ravel()[chosen], folds.ravel()[chosen])
 
 
-def _fit_member(rows: np.ndarray, classes: int, seed: int, marked: Marked) -> Weights:
+def fit_member(rows: np.ndarray, classes: int, seed: int, marked: Marked) -> Weights:
     """One classifier, from these rows."""
     rng = np.random.default_rng(seed)
     weights: dict[str, np.ndarray] = {}
@@ -105,7 +105,7 @@ def _fit_member(rows: np.ndarray, classes: int, seed: int, marked: Marked) -> We
     for step, batch in enumerate(batches):
         shift = NOISE * rng.standard_normal(marked.cells.shape[1], np.float32) / weights["cells.gain"]
         layers = LearningLayers(weights | {"cells.centre": weights["cells.centre"] + shift})
-        logits = _logits(layers, marked.pixels.take(batch, 0), marked.cells.take(batch, 0), None)
+        logits = member_logits(layers, marked.pixels.take(batch, 0), marked.cells.take(batch, 0), None)
         logits.gradient = node_errors(logits.values, places, 1, marked.marks[batch, None], each)
         for name, gradient in layers.backward().items():
             optimiser.update(name, [gradient], LEARNING_RATE * min((step + 1) / 10, 1 - step / STEPS))
@@ -127,7 +127,7 @@ class Committee:
             own = np.isin(marked.folds, np.roll(folds, -member)[: math.ceil(FOLD_SHARE * len(folds))])
             # A member that had never seen a class would vote against it everywhere.
             own |= ~np.isin(marked.marks, marked.marks[own])
-            tasks.append(partial(_fit_member, np.flatnonzero(own), classes, MEMBERS * seed + member))
+            tasks.append(partial(fit_member, np.flatnonzero(own), classes, MEMBERS * seed + member))
         if textures:
             return cls(raise_errors(executor.run([Job(tasks)], marked)[0]), classes, textures)
         forest, *members = raise_errors(executor.run([Job([partial(_fit_forest, seed), *tasks])], marked)[0])
@@ -137,7 +137,7 @@ class Committee:
         """The mean of the members' probabilities, by class, label row and label column."""
         seen, total = surroundings(cells, self.textures), np.zeros((self.classes, *cells.image.shape[:2]), np.float32)
         for member in self._members:
-            logits = np.ascontiguousarray(_logits(member, *seen).values[:, : self.classes].T, np.float32) / ONE
+            logits = np.ascontiguousarray(member_logits(member, *seen).values[:, : self.classes].T, np.float32) / ONE
             total += softmax(logits.reshape(1, -1), self.classes, logits.shape[1]).reshape(total.shape)
         total /= len(self._members)
         if self._forest is not None:
@@ -162,7 +162,7 @@ def _own_bands(pixels: np.ndarray) -> np.ndarray:
     return pixels[:, : pixels.shape[1] // len(PIXEL_WINDOWS)]
 
 
-def _logits(layers: Layers, pixels: np.ndarray, cells: np.ndarray, cell_of: np.ndarray | None) -> Tensor:
+def member_logits(layers: Layers, pixels: np.ndarray, cells: np.ndarray, cell_of: np.ndarray | None) -> Tensor:
     around = layers.embed("cells", cells, relu=False)
     states = layers.dense(
         "join", layers.embed("pixels", pixels), around if cell_of is None else layers.take(around, cell_of)

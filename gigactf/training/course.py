@@ -79,7 +79,10 @@ class Course:
             leaves = HELD_OUT_LEAVES * min(1, 400 / self.sampler.reading.codebook.bins)
             area = int(leaves * part * self.tree.leaf**2 / self.coarsening**2)
             places, _ = self.survey.tiled(self.sampler.plain_side, fold, area, np.random.default_rng(0))
-            samples = self.sampler.draw(partial(plain_samples, detail=min(self.coarsening, 4)), places)
+            read = partial(plain_samples, detail=min(self.coarsening, 4))
+            samples = self.sampler.draw(read, places)
+            if fold is None and not any(sample.marks.any() for sample in samples):  # the windows missed small marks
+                samples = self.sampler.draw(read, self._around_labels(4 * len(self.dataset.classes)))
             if fold is not None:
                 samples = [sample._replace(marks=sample.marks * (sample.folds == fold)) for sample in samples]
             self._held_out[fold] = [sample for sample in samples if sample.marks.any()]

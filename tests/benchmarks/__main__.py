@@ -19,6 +19,7 @@ GROUPS = (
     "sizes",
     "accuracy",
     "foci",
+    "tissue",
     "marks",
     "spectral",
     "peers",
@@ -30,6 +31,7 @@ GROUPS = (
     "cluster",
     "kills",
     "viewer",
+    "annotate",
 )
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

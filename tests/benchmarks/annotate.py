@@ -27,7 +27,7 @@ WINDOWS, WINDOW = 24, 128  # to compare in, and their side in labels
 
 
 def run(bench):
-    slide = bench.collage("slide")
+    slide = bench.image("slide")
     return {"targets": TARGETS, **measure(slide, bench.work / "slide.labels.tif", bench.fresh("annotate"))}
 
 
