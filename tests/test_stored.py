@@ -59,10 +59,10 @@ def test_a_version_2_model_labels_as_it_did(effort):
     assert (labels != np.asarray(Image.open(V2 / f"{effort}.png"))).sum() <= 16
 
 
-def test_a_version_2_result_opens_with_its_index():
+def test_a_version_2_result_and_index_open():
     result = gigactf.open_result(V2 / "result")
     assert (result.labels.compute() == np.asarray(Image.open(V2 / "balanced.png"))).all()
     assert (result.summary["labels_per_leaf"], result.label_scale) == (4, 4)
     assert all(row["mean_confidence"] > 50 for row in result.areas())
-    counts = gigactf.IntegralHistogram.open(V2 / "result" / "index.zarr").query(0, 0, 64, 64)
+    counts = gigactf.IntegralHistogram.open(V2 / "index.zarr").query(0, 0, 64, 64)
     assert counts[:64].sum() == 64 * 64
