@@ -17,14 +17,13 @@ from gigactf.annotations.shapes import Canvas
 from gigactf.grid import Window
 from gigactf.session.marks import Mark
 from gigactf.session.observer import Observer
-from gigactf.smemm.nn.fixed_point import ONE, FixedPointLayers
+from gigactf.smemm.nn.fixed_point import FixedPointLayers
 from gigactf.smemm.tree import TOP
 from gigactf.training.augment import Style
-from gigactf.training.committee import Marked, Surroundings, fit_member, member_logits
+from gigactf.training.committee import Marked, Surroundings, fit_member, mean_probabilities
 from gigactf.training.course import COLOUR, SPECTRAL_COLOUR
 from gigactf.training.crops import Variation, marked_labels
 from gigactf.training.folds import ByImage
-from gigactf.training.losses import softmax
 from gigactf.training.survey import Site
 
 MEMBERS = 2  # more would be late
@@ -49,11 +48,7 @@ class Classifier:
 
     def votes(self, seen: Surroundings) -> np.ndarray:
         """The mean of the members' probabilities, by class and label. A class without marks gets none."""
-        total = np.zeros((self._classes, len(seen.pixels)), np.float32)
-        for member in self._members:
-            logits = np.ascontiguousarray(member_logits(member, *seen).values[:, : self._classes].T, np.float32) / ONE
-            total += softmax(logits.reshape(1, -1), *logits.shape).reshape(total.shape)
-        return total * self._taught / MEMBERS
+        return mean_probabilities(self._members, seen, self._classes) * self._taught
 
 
 class Trainer:

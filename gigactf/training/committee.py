@@ -105,7 +105,7 @@ def fit_member(rows: np.ndarray, classes: int, seed: int, marked: Marked) -> Wei
     for step, batch in enumerate(batches):
         shift = NOISE * rng.standard_normal(marked.cells.shape[1], np.float32) / weights["cells.gain"]
         layers = LearningLayers(weights | {"cells.centre": weights["cells.centre"] + shift})
-        logits = member_logits(layers, marked.pixels.take(batch, 0), marked.cells.take(batch, 0), None)
+        logits = _logits(layers, marked.pixels.take(batch, 0), marked.cells.take(batch, 0), None)
         logits.gradient = node_errors(logits.values, places, 1, marked.marks[batch, None], each)
         for name, gradient in layers.backward().items():
             optimiser.update(name, [gradient], LEARNING_RATE * min((step + 1) / 10, 1 - step / STEPS))
@@ -135,17 +135,23 @@ class Committee:
 
     def votes(self, cells: Cells) -> np.ndarray:
         """The mean of the members' probabilities, by class, label row and label column."""
-        seen, total = surroundings(cells, self.textures), np.zeros((self.classes, *cells.image.shape[:2]), np.float32)
-        for member in self._members:
-            logits = np.ascontiguousarray(member_logits(member, *seen).values[:, : self.classes].T, np.float32) / ONE
-            total += softmax(logits.reshape(1, -1), self.classes, logits.shape[1]).reshape(total.shape)
-        total /= len(self._members)
+        seen = surroundings(cells, self.textures)
+        total = mean_probabilities(self._members, seen, self.classes).reshape(self.classes, *cells.image.shape[:2])
         if self._forest is not None:
             share = np.interp(cells.layout.bands, *FOREST_SHARES)
             total *= 1 - share
             shares = self._forest.predict_proba(_own_bands(seen.pixels)).T.reshape(-1, *total.shape[1:])
             total[self._forest.classes_ - 1] += share * shares
         return total
+
+
+def mean_probabilities(members: Sequence[Layers], seen: Surroundings, classes: int) -> np.ndarray:
+    """By class and label, of members in fixed point."""
+    total = np.zeros((classes, len(seen.pixels)), np.float32)
+    for member in members:
+        logits = np.ascontiguousarray(_logits(member, *seen).values[:, :classes].T, np.float32) / ONE
+        total += softmax(logits.reshape(1, -1), *logits.shape).reshape(total.shape)
+    return total / len(members)
 
 
 def _fit_forest(seed: int, marked: Marked) -> Any:
@@ -162,7 +168,7 @@ def _own_bands(pixels: np.ndarray) -> np.ndarray:
     return pixels[:, : pixels.shape[1] // len(PIXEL_WINDOWS)]
 
 
-def member_logits(layers: Layers, pixels: np.ndarray, cells: np.ndarray, cell_of: np.ndarray | None) -> Tensor:
+def _logits(layers: Layers, pixels: np.ndarray, cells: np.ndarray, cell_of: np.ndarray | None) -> Tensor:
     around = layers.embed("cells", cells, relu=False)
     states = layers.dense(
         "join", layers.embed("pixels", pixels), around if cell_of is None else layers.take(around, cell_of)

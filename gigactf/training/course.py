@@ -187,7 +187,10 @@ class Course:
 
     def _fit_committee(self, variation: Variation) -> Committee:
         task, classes = partial(marked_labels, textures=not self.spectral), len(self.dataset.classes)
-        parts = self.sampler.draw(task, self._around_labels(PLACES_OF_MARKS), shared=variation._replace(variants=3))
+        # With many marks, more places take the room of the altered copies, so that none is left out.
+        count = int(np.clip(len(self.survey.pixels), PLACES_OF_MARKS, 3 * PLACES_OF_MARKS))
+        variation = variation._replace(variants=round(3 * PLACES_OF_MARKS / count))
+        parts = self.sampler.draw(task, self._around_labels(count), shared=variation)
         marked = Marked(*map(np.concatenate, zip(*parts, strict=True)))
         return Committee.fit(marked, classes, not self.spectral, self.options.seed, self.executor)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Protocol
 from urllib.parse import quote
 
@@ -20,7 +20,7 @@ from gigactf.viewer.planes import SMALLEST_BOX
 Opened = tuple[Picture | None, str | None]  # the picture if there is one, and what the user should know about it
 
 
-class AnyLayer(Protocol):
+class AnyLayer(Hashable, Protocol):
     """A result or a preview."""
 
     version: str
