@@ -88,7 +88,7 @@ class Cells:
         return squares(self.image, nodes, self.tree.labels_per_leaf << height)
 
     def mean_values(self, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean of each band over these leaves, and which of them have data throughout."""
+        """The rounded mean of each band over these leaves, and which of them have data throughout."""
         side, amounts = self.tree.labels_per_leaf, self.coverage(0, leaves)
         means = squares(shrink(Raster(self.image), side).data, leaves, 1)
         return means.astype(np.float32), amounts[:, 0] - amounts[:, 1] == side * side

@@ -15,15 +15,17 @@ from gigactf.scores import scores
 from gigactf.smemm.calibration import Calibration
 from gigactf.smemm.tree import CONTEXT_LEAF, LABELS_PER_LEAF
 from gigactf.training.course import Course
+from gigactf.training.gates import NEVER
 from gigactf.training.options import Options
 from gigactf.training.survey import Survey
 from gigactf.training.validation import Fitted, choose_folds, joined
 
-FEWEST_STEPS, MOST_STEPS, MOST_FROM_MARKS = 240, 4000, 1000
+FEWEST_STEPS, MOST_STEPS, MOST_FROM_MARKS = 240, 5400, 1000
 TRIAL_SHARE, VALIDATED_SHARE = 0.08, 0.45  # of the steps: before the scale is chosen, and before validation
 COARSENINGS = (2, 4)
 ENOUGH_FOR_TRIAL = 2000  # leaves of held-out labels; fewer cannot tell two scales apart
 AS_ACCURATE = 0.3  # points of accuracy, and of mean IoU
+BLIND = 20  # points of mean IoU: overviews that lose so many on held-out labels cannot judge their own doubt
 CAUTION = 0.85  # a committee agrees more often than it is right
 # Band values tell the class where a pixel is as wide as a road, or has more than the colours and near infrared.
 MEDIUM_RESOLUTION, FEW_BANDS, MICROSCOPIC = 4.0, 4, 1e-4
@@ -48,15 +50,18 @@ def fit_context(dataset: Dataset, survey: Survey, spectral: bool, options: Optio
     if options.leaf is None and leaf == CONTEXT_LEAF and folds and course.held_out_leaves(folds[0]) >= ENOUGH_FOR_TRIAL:
         course, findings["scales"] = _choose_scale(course, begin, folds[0], max(trial_steps, FEWEST_STEPS))
 
-    validations = []
+    validations, blind = [], False
     for fold in folds:
         course.learn(fold, validated_steps, "Training for validation", anew=fold != folds[0])
         validations.append(course.validate(fold))
+        if fold == folds[0] and 0 in course.tree.observed:
+            found = (scores(own.confusion, dataset.classes) for own in (validations[0], course.validate(fold, NEVER)))
+            blind = next(found)["miou"] - next(found)["miou"] > BLIND
     course.learn(None, steps - validated_steps * bool(folds), "Training")
     validations = validations or [course.validate(None)]
 
     scorer, novelty = course.scorer(), course.fit_novelty()
-    automata, findings["efforts"] = course.fit_efforts(scorer, folds[0] if folds else None)
+    automata, findings["efforts"] = course.fit_efforts(scorer, folds[0] if folds else None, blind)
     # Held-out marks are far easier than the rest of the map, so they cannot say how far to believe it.
     calibration = Calibration.cautious(CAUTION) if survey.sparse else Calibration.fit(*joined(validations)[:3])
     parts = course.sampler.reading, scorer, automata, calibration, novelty
@@ -67,7 +72,7 @@ def _count_steps(survey: Survey, leaf: int, spectral: bool) -> int:
     """By the root of what there is to learn: the labelled pixels, or from marks the leaves or spectra among them."""
     if survey.sparse:
         return int(np.clip(8 * math.sqrt(survey.extent) / (1 if spectral else leaf), FEWEST_STEPS, MOST_FROM_MARKS))
-    return int(np.clip(0.7 * math.sqrt(survey.pixels.sum()), FEWEST_STEPS, MOST_STEPS))
+    return int(np.clip(0.8 * math.sqrt(survey.pixels.sum()), FEWEST_STEPS, MOST_STEPS))
 
 
 def _choose_scale(course: Course, begin: partial[Course], fold: int, steps: int) -> tuple[Course, dict[str, float]]:

@@ -32,7 +32,7 @@ SAMPLE_SIDE, SHIFT = 32, 4  # in leaves: a sample, and the room around it in the
 SAMPLES_A_STEP, VARIANTS = 2, 4
 SAMPLE_BYTES = 750_000_000
 PLACES_OF_MARKS = 240  # for a committee, and to count the labels of each fold
-PASTED, COLOUR, SPECTRAL_COLOUR = 0.6, 1.8, 0.3
+PASTED, COLOUR, SPECTRAL_COLOUR = 0.5, 1.8, 0.3
 DRAWING_BALANCE, LOSS_BALANCE = 0.5, 0.2  # from 0, where classes count by area, to 1, where they count alike
 NEAR_MARKS, SPREAD = 0.75, 1.0  # the share of a committee's crops that lie within so many of their sides of a mark
 HELD_OUT_LEAVES = 300_000  # the most to read for validation
@@ -71,7 +71,12 @@ class Course:
         """The marks around some labels of each class, by fold and class."""
         shape = self.survey.folds + 1, len(self.dataset.classes) + 1
         keys = (sample.folds.astype(np.int32) * shape[1] + sample.marks for sample in self._marked_samples)
-        return np.sum([np.bincount(own.ravel(), minlength=math.prod(shape)) for own in keys], 0).reshape(shape)[:, 1:]
+        seen = np.sum([np.bincount(own.ravel(), minlength=math.prod(shape)) for own in keys], 0).reshape(shape)[:, 1:]
+        if self.survey.unit != "images":
+            return seen
+        counted = np.zeros(seen.shape)  # the census knows each image's exactly, though not what lies on no-data
+        np.add.at(counted, (self.survey.owner % self.survey.folds, self.survey.label), self.survey.pixels)
+        return counted * seen.any(0)
 
     def held_out(self, fold: int | None, part: float = 1) -> list[Sample]:
         """Windows as they are, with the marks of one fold or of all. Marks are as fine at every scale."""
@@ -113,9 +118,9 @@ class Course:
         assert self._learner is not None
         return self._learner.scorer()
 
-    def validate(self, fold: int | None) -> Validation:
-        scorer = self.scorer()
-        return joined([_validate(scorer, self.ungated, sample) for sample in self.held_out(fold)])
+    def validate(self, fold: int | None, resolution_gate: float = 0.0) -> Validation:
+        scorer, automaton = self.scorer(), self.ungated._replace(resolution_gate=resolution_gate)
+        return joined([_validate(scorer, automaton, sample) for sample in self.held_out(fold)])
 
     def fit_novelty(self) -> LeafNovelty:
         """What is familiar is what was marked, in any of the lights that training puts it in."""
@@ -137,8 +142,13 @@ class Course:
         seen = shares.mean(0) if len(shares) else np.ones(shares.shape[1])
         return LeafNovelty.fit(np.concatenate(means), seen, histograms[histograms.any(1)], pixels)
 
-    def fit_efforts(self, scorer: ContextScorer, fold: int | None) -> tuple[dict[str, Automaton], dict[str, Any]]:
-        """Each effort's gates, and its agreement with the full descent and its share of the work, in percent."""
+    def fit_efforts(
+        self, scorer: ContextScorer, fold: int | None, blind: bool
+    ) -> tuple[dict[str, Automaton], dict[str, Any]]:
+        """Each effort's gates, and its agreement with the full descent and its share of the work, in percent.
+
+        If the overviews are `blind` to the classes, any node that reaches them is read at full resolution.
+        """
         sampler, counted = self.sampler, np.array([not c.ignored for c in self.dataset.classes])
         size = np.mean([min(site.window.area / sampler.plain_side**2, 1) for site in self.survey.sites])
         count = min(round(GATE_WINDOWS / size), 4 * GATE_WINDOWS)
@@ -146,6 +156,8 @@ class Course:
         anywhere = [sample.cells for sample in sampler.draw(plain_samples, places)]
         samples = anywhere + [sample.cells for sample in self.held_out(fold)[:count]]
         automata, findings = gates.fit_gates(scorer, samples, counted, self.ungated), {}
+        if blind:
+            automata = {effort: own._replace(resolution_gate=0.0) for effort, own in automata.items()}
         full = [gates.descend(scorer, self.ungated, cells).labels for cells in samples]
         for effort, automaton in automata.items():
             labels, work, most = zip(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gigactf.features import Codebook, Pyramid, Raster
+from gigactf.features.pyramid import PATCH
 from gigactf.features.raster import EMPTY, shrink
 from gigactf.grid import Window
 from gigactf.index.cells import Cells, Layout
@@ -109,8 +110,10 @@ def observe(crop: Crop, reading: Reading, rng: np.random.Generator | None, detai
         averaged, reduced = shrink(averaged, reduction // reduced), reduction
         raster = as_stored(crop.raster, reduction, averaged, rng) if rng and reduction > 1 else averaged
         if height in tree.observed:
-            counts = codebook.cell_counts(raster, tree.cell(reduction))
-            cells.put_counts(height, Window.of(counts.shape), counts)
+            # Without a rim, labelling codes each chunk alone, and its edges must be no surprise.
+            cell, whole = tree.cell(reduction), Window.of(raster.data.shape)
+            for piece in [whole] if tree.rim(reduction) else whole.split(PATCH, PATCH):
+                cells.put_counts(height, piece.reduced(cell), codebook.cell_counts(raster.crop(piece.slices), cell))
         if height == OVERVIEW:
             cells.put_pixels(Window.of(raster.data.shape), raster)
     marks, folds = np.zeros((2, *Window.of(cells.image.shape).times(detail).shape), np.uint8)

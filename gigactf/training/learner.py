@@ -24,7 +24,8 @@ from gigactf.training.sheets import make_sheet
 
 SHEETS = 2  # in a step, each on a thread of its own; their number must not follow the machine's cores
 SHEET_NODES = 64  # of height 3
-LEARNING_RATE, WEIGHT_DECAY = 0.02, 0.4
+LEARNING_RATE = 0.02
+WEIGHT_DECAY, DECAY_STEPS = 0.4, 700  # a longer run decays as much in all, or it would forget what it had time to learn
 WARM_UP = 20  # steps
 DROPOUT = 0.2  # the share of the bins that a sheet goes without
 LOSS_WEIGHTS = (0.5, 0.2, 0.05, 0.05, 0.02)  # of each height's own cross-entropy, beside 1 for the labels'
@@ -55,6 +56,7 @@ class Learner:
         class_weights = np.maximum(counts.sum(0), counts.sum() * 1e-4) ** -balance
         class_weights /= per_sheet * SHEETS * counts.mean(0) @ class_weights
         gradient = partial(self._gradient, samples, per_sheet, np.array([0, *class_weights], np.float32))
+        self._optimiser.weight_decay = WEIGHT_DECAY * min(DECAY_STEPS / steps, 1)
         by_size = sorted(self.weights, key=lambda name: self.weights[name].size)
         shares = [by_size[first::SHEETS] for first in range(SHEETS)]
         with ThreadPoolExecutor(SHEETS - 1) as helpers:

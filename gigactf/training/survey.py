@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -141,23 +143,28 @@ class Survey:
     def tiled(self, side: int, fold: int | None, area: int, rng: np.random.Generator) -> tuple[list[Place], float]:
         """Random windows of a fixed grid, up to `area` pixels in all, and about how many are labels of the fold."""
         amounts: dict[tuple[int, int, int], float] = {}
-        corner = self.corner
+        corner, by_class = self.corner, defaultdict(set)
         for site in self.sites:
             mine = np.flatnonzero(self.owner == site.number)
             if fold is not None:
                 mine = mine[site.folding.holds(self.square[mine], fold)]
-            for (y, x), extent, amount in zip(corner[mine], self.side[mine], self.pixels[mine], strict=True):
+            for (y, x), extent, amount, label in zip(
+                corner[mine], self.side[mine], self.pixels[mine], self.label[mine], strict=True
+            ):
                 square = Window(int(y), int(x), int(y + extent), int(x + extent)).clip(site.window)
                 tiles = list(square.tiles(side, side))
                 for row, column in tiles:
                     amounts[site.number, row, column] = amounts.get((site.number, row, column), 0) + amount / len(tiles)
-        keys, places, pixels = list(amounts), [], 0.0
-        for position in rng.permutation(len(keys))[:400]:
-            number, row, column = keys[position]
-            places.append((self.sites[number], Window.tile(row, column, side, side).clip(self.sites[number].window)))
-            pixels, area = pixels + amounts[keys[position]], area - places[-1][1].area
-            if area <= 0:
-                break
+                    by_class[label].add((site.number, row, column))
+        listed, places, pixels = list(amounts), [], 0.0
+        keys = [listed[position] for position in rng.permutation(len(listed))]
+        # A rare class would be left out by luck, so some windows of each are taken beyond the area.
+        needed = {key for own in by_class.values() for key in islice((key for key in keys if key in own), 3)}
+        for number, row, column in keys:
+            if (area > 0 and len(places) < 400) or (number, row, column) in needed:
+                site = self.sites[number]
+                places.append((site, Window.tile(row, column, side, side).clip(site.window)))
+                pixels, area = pixels + amounts[number, row, column], area - places[-1][1].area
         return places, pixels
 
     def _choose_unit(self) -> str:

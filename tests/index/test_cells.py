@@ -35,7 +35,7 @@ def test_mean_values_are_those_of_each_leaf_and_say_which_leaves_are_whole(leaf,
     for (y, x), means, whole in zip(leaves, *cells.mean_values(leaves), strict=True):
         square = Window.tile(y, x, side, side).slices
         assert whole == ((cover[square] == 2).sum() == side**2)
-        assert not whole or means == pytest.approx(data[square].mean((0, 1)))
+        assert not whole or (means == np.floor(data[square].mean((0, 1)) + 0.5)).all()
 
 
 @pytest.fixture(scope="module")

@@ -154,6 +154,8 @@ def test_labelling_again_shows_on_a_reload_and_in_the_open_tab(visit, coarse_mod
     relabel(coarse_model)
     page.keyboard.press("-")  # asks for tiles of a version that has gone
     page.wait_for_selector("#layers section > label:nth-of-type(1):has-text('glass')")
+    page.wait_for_function("() => !location.hash.startsWith('#slide/0/')")
+    settle(page)
     page.goto(page.url.partition("#")[0] + "#slide/0/450/350")
     page.get_by_text("50 µm").wait_for()
     assert (coloured(screen(page)[MIDDLE], first) == glass).all() and page.is_hidden("#note")

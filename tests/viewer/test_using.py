@@ -181,9 +181,10 @@ def test_long_names_are_whole_and_nothing_overlaps_in_a_narrow_window(visit, tmp
     for width in (970, 360):
         page.set_viewport_size({"width": width, "height": 700})
         page.keyboard.press("f")
+        settle(page)
         stage = page.locator("#map").bounding_box()
-        page.mouse.move(stage["x"] + stage["width"] / 2, stage["y"] + stage["height"] / 2)
-        page.wait_for_selector("#coordinates div", state="attached")
+        page.mouse.move(stage["x"] + stage["width"] / 2, stage["y"] + stage["height"] / 2, steps=3)
+        page.wait_for_selector("#coordinates div")
         cut = page.locator("body, #panel, .row, .name, #modes label").evaluate_all(
             "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.outerHTML)"
         )

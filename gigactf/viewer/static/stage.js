@@ -28,6 +28,7 @@ export class Stage extends L.Evented {
     L.DomEvent.disableClickPropagation(fit);
     L.DomEvent.on(fit, "click", L.DomEvent.preventDefault).on(fit, "click", this.fit, this);
     this.map.zoomControl.getContainer().append(fit);
+    this.map.on("zoomanim", () => (this.zooming = true)).on("zoomend", () => (this.zooming = false));
     this.map.on("resize", () => this.scene && this.limitZoom());
     const pan = (x, y) => () => this.map.panBy([x * PAN, y * PAN], { animate: false });
     const [zoomIn, zoomOut] = [() => this.map.zoomIn(), () => this.map.zoomOut()];
@@ -110,6 +111,8 @@ export class Stage extends L.Evented {
 
   // To the nearest view that shows some of the image. Zooming by hand snaps to whole steps, where tiles are sharpest.
   go({ lat, lng }, wanted) {
+    // Leaflet drops a new view while it animates a zoom.
+    if (this.zooming) return void this.map.once("zoomend", () => this.scene && this.go({ lat, lng }, wanted));
     const centre = [clamp(lat, 0, this.scene.height), clamp(lng, 0, this.scene.width)];
     const zoom = clamp(wanted, this.map.getMinZoom(), this.map.getMaxZoom());
     const step = Math.round(zoom);
