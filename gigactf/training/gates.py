@@ -17,6 +17,7 @@ from gigactf.smemm.nodes import children, nodes_in
 from gigactf.smemm.tree import COARSE, OVERVIEW, TOP
 
 FEWEST = 200  # leaves: a rarer class weighs no more in the mean over classes
+LEAST_SAVING = 0.1  # a gate that spares fewer of the doubtful top nodes is judged on too few, and gains too little
 NEVER = 1.0  # no node has so much doubt
 # What a leaf's area takes at each step, in nanoseconds, reading and counting included.
 COARSE_COST, OVERVIEW_COST, DETAIL_COST, LEAF_COST = 15, 250, 1700, 250
@@ -74,6 +75,9 @@ def fit_gates(
     for effort, allowance in ALLOWANCES.items():
         losses = _sum_by_node(regret(overview.labels[0]), TOP)
         resolution_gate = _highest_gate(top_doubts, losses, allowance.resolution, NEVER)
+        doubtful = top_doubts[top_doubts >= allowance.most_doubt[-1]]
+        if np.sum(doubtful < resolution_gate) < LEAST_SAVING * len(doubtful):
+            resolution_gate = min(resolution_gate, allowance.most_doubt[-1])
         opened, gate = top_doubts >= resolution_gate, ungated.gate.copy()
 
         def as_run(height: int, *either: np.ndarray, opened: np.ndarray = opened) -> np.ndarray:
