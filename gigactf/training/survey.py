@@ -156,7 +156,7 @@ class Survey:
                 for row, column in tiles:
                     amounts[site.number, row, column] = amounts.get((site.number, row, column), 0) + amount / len(tiles)
                     by_class[label].add((site.number, row, column))
-        listed, places, pixels = list(amounts), [], 0.0
+        listed, places, pixels = list(amounts), list[Place](), 0.0
         keys = [listed[position] for position in rng.permutation(len(listed))]
         # A rare class would be left out by luck, so some windows of each are taken beyond the area.
         needed = {key for own in by_class.values() for key in islice((key for key in keys if key in own), 3)}

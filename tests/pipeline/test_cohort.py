@@ -1,5 +1,6 @@
 """Many images, and several runs, in one folder."""
 
+import gc
 import os
 import shutil
 import sys
@@ -58,6 +59,7 @@ def test_each_image_of_a_large_cohort_takes_no_more_steps(model, images, tmp_pat
         folder.mkdir()
         for number in range(count):
             shutil.copyfile(images / "a.tif", folder / f"{number}.tif")
+        gc.collect()  # or other tests' garbage might be finalised, and counted, on the way
         sys.setprofile(lambda *_: events.append(None))  # of this thread: planning, claiming and the report
         try:
             model.label_all(folder, folder / "out", workers=1)

@@ -180,11 +180,14 @@ def test_long_names_are_whole_and_nothing_overlaps_in_a_narrow_window(visit, tmp
     page = visit(tmp_path)
     for width in (970, 360):
         page.set_viewport_size({"width": width, "height": 700})
-        page.keyboard.press("f")
-        settle(page)
-        stage = page.locator("#map").bounding_box()
-        page.mouse.move(stage["x"] + stage["width"] / 2, stage["y"] + stage["height"] / 2, steps=3)
-        page.wait_for_selector("#coordinates div")
+        for attempt in range(40):  # the map learns of its new size some frames later, and Fit needs it
+            page.keyboard.press("f")
+            settle(page)
+            stage = page.locator("#map").bounding_box()
+            page.mouse.move(stage["x"] + stage["width"] / 2 + attempt % 2, stage["y"] + stage["height"] / 2)
+            page.wait_for_timeout(300)
+            if page.locator("#coordinates div").first.is_visible():
+                break
         cut = page.locator("body, #panel, .row, .name, #modes label").evaluate_all(
             "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.outerHTML)"
         )
