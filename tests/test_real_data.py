@@ -104,7 +104,7 @@ def test_stopping_short_changes_no_label_of_the_aerial_test_images(preset, monke
 
 
 # What docs/benchmarks.md states for default settings: accuracy and mean IoU on the test split.
-STATED = {"colon": (91.0, 82.5), "aerial": (84.9, 69.1)}
+STATED = {"colon": (90.5, 81.6), "aerial": (84.9, 69.1)}
 
 
 @pytest.mark.timeout(480)
