@@ -91,7 +91,8 @@ def _choose_scale(course: Course, begin: partial[Course], fold: int, steps: int)
             break
         found = trial(coarser, f"{coarsening}x coarser")
         by_scale[str(coarsening)] = float(found[1])
-        if (found < finest - AS_ACCURATE).any():
+        # Marks do not show what a coarser scale does to borders, so on them it has to win.
+        if (found < finest + (AS_ACCURATE if course.survey.sparse else -AS_ACCURATE)).any():
             break
         course = coarser
     return course, by_scale
